@@ -1,0 +1,29 @@
+"""What every model is to the engine: one async method."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from code4uie.prompt.form import Prompt
+
+
+class Usage(NamedTuple):
+    """Tokens billed. `input` includes both cache figures, and `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    """The whole answer: with the prompt's `opening`, where the model continued it."""
+    usage: Usage
+    cut_off: bool = False
+    """Whether the model ran out of room before it finished."""
+
+
+class Model(Protocol):
+    async def complete(self, prompt: Prompt) -> Reply:
+        """Answer, or raise `PromptTooLong`, `CallFailed` or `JobStopped`."""
