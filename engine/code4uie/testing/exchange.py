@@ -1,0 +1,89 @@
+"""A request, and what can come of it, in no wire's own form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, Literal, NamedTuple
+
+Json = dict[str, Any]
+WireName = Literal["openai", "anthropic", "ollama"]
+
+
+class Block(NamedTuple):
+    """One piece of a prompt: a whole message, or a part of one."""
+
+    role: str
+    text: str
+    breakpoint: bool
+    message: int
+
+
+@dataclass(slots=True)
+class Request:
+    """One call to the model, online or as an item of a batch."""
+
+    wire: WireName
+    body: Json
+    headers: Mapping[str, str]
+    blocks: list[Block] = field(repr=False)
+    batched: bool = False
+    time: float = field(default_factory=monotonic)
+
+    @property
+    def text(self) -> str:
+        """The whole prompt, with a line break between messages."""
+        messages: dict[int, str] = {}
+        for block in self.blocks:
+            messages[block.message] = messages.get(block.message, "") + block.text
+        return "\n".join(messages.values())
+
+    @property
+    def question(self) -> str:
+        """The text of the last user message."""
+        last = next((block.message for block in reversed(self.blocks) if block.role == "user"), None)
+        return "".join(block.text for block in self.blocks if block.message == last)
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    """An error for `answer` to raise or return. Each wire renders it in its own shape."""
+
+    status: int
+    code: str | int | None = None
+    type: str | None = None
+    message: str = "A simulated fault."
+    headers: Mapping[str, str] = field(default_factory=dict)
+    param: str | None = None
+
+    @classmethod
+    def dropped(cls) -> "Fault":
+        """The connection closes with no response."""
+        return cls(DROPPED, message="The connection was dropped.")
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.message}"
+
+
+DROPPED = 0
+
+
+class Limits(NamedTuple):
+    """What a request asks of the reply."""
+
+    cap: int | None
+    stops: list[str]
+    thinks: bool
+
+
+@dataclass(slots=True)
+class Completion:
+    """A reply. `input` includes both cache figures, and `output` includes `reasoning`."""
+
+    input: int
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    reasoning: int = 0
+    text: str = ""
+    end: Literal["finished", "stop", "cap", "context"] = "finished"
+    stop: str | None = None
