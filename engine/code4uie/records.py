@@ -1,7 +1,10 @@
 """The record: one type for a document, an example, a gold label and a result."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import orjson
@@ -28,6 +31,9 @@ class Mention:
 
     def at(self, text: str, start: int) -> "Mention":
         return Mention(text, start, start + len(text), self.type, self.attributes)
+
+    def mentions(self) -> tuple["Mention", ...]:
+        return (self,)
 
     def to_json(self) -> Json:
         fields: Json = {"type": self.type, "text": self.text, "start": self.start, "end": self.end}
@@ -131,6 +137,11 @@ class Record:
     def to_line(self) -> bytes:
         return orjson.dumps(self.to_json(), option=orjson.OPT_APPEND_NEWLINE)
 
+    def _repr_html_(self) -> str:
+        from code4uie.view import record_html
+
+        return record_html(self)
+
     @classmethod
     def from_json(cls, fields: Json) -> "Record":
         """The inverse of `to_json`, for JSON that code4uie wrote. Users' files go through `read`."""
@@ -148,6 +159,12 @@ class BadRow:
 
     def __str__(self) -> str:
         return f"{self.where}: {self.reason}"
+
+
+@lru_cache(maxsize=4096)
+def loose(label: str) -> str:
+    """What is left of a label without its case and punctuation. `C++` and `C#` stay apart."""
+    return re.sub(r"[^\w+#]|_", "", unicodedata.normalize("NFKC", label).casefold()) or label
 
 
 def _with_attributes(fields: Json, attributes: Attributes | None) -> Json:

@@ -1,0 +1,108 @@
+"""Give every string its offsets in the text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from code4uie.ground.choose import around, closest, closest_pair, gap, in_reading_order
+from code4uie.ground.find import Finder, Span
+from code4uie.records import UNPLACED, Argument, EventMention, Mention, Problem, Record, RelationMention
+
+
+def ground(record: Record) -> Record:
+    """Place each mention that has no offsets. A string that is not in the text becomes a problem."""
+    placer = _Placer(record.text)
+    entities = record.entities and placer.entities(record.entities)
+    relations = record.relations and tuple(placer.relations(record.relations))
+    events = record.events and tuple(placer.events(record.events))
+    problems = record.problems + tuple(
+        Problem("not-in-text", string, 0, len(record.text)) for string in placer.missing
+    )
+    return Record(record.id, record.text, record.meta, entities, relations, events, problems)
+
+
+class _Placer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._finder = Finder(text)
+        self._entities: dict[Span, Mention] = {}
+        self.missing: dict[str, None] = {}
+
+    def entities(self, mentions: Sequence[Mention]) -> tuple[Mention, ...]:
+        strings = [mention.text for mention in mentions]
+        times_named = Counter(strings) if len(set(strings)) < len(strings) else {}
+        options = [(m, spans) for m in mentions if (spans := self._find(m, times_named.get(m.text, 1)))]
+        placed: dict[tuple[Span, str | None], Mention] = {}
+        unused: dict[tuple[str, str | None], Iterator[Span]] = {}
+        for (mention, spans), span in zip(options, in_reading_order([s for _, s in options]), strict=True):
+            if (span, mention.type) in placed:
+                others = unused.setdefault((mention.text, mention.type), iter(spans))
+                span = next((other for other in others if (other, mention.type) not in placed), span)
+            self._entities[span] = placed.setdefault((span, mention.type), self._at(mention, span))
+        return tuple(placed.values())
+
+    def relations(self, relations: Sequence[RelationMention]) -> Iterator[RelationMention]:
+        used: defaultdict[object, set[tuple[Span, Span]]] = defaultdict(set)
+        for relation in relations:
+            heads, tails = self._find_end(relation.head), self._find_end(relation.tail)
+            if not (heads and tails):
+                continue
+            taken = used[relation.type, relation.head.type, relation.tail.type]
+            if (pair := closest_pair(heads, tails, taken)) not in taken:
+                taken.add(pair)
+                head, tail = self._end_at(relation.head, pair[0]), self._end_at(relation.tail, pair[1])
+                yield RelationMention(relation.type, head, tail, relation.attributes)
+
+    def events(self, events: Sequence[EventMention]) -> Iterator[EventMention]:
+        options = [(event, spans) for event in events if (spans := self._find(event.trigger))]
+        triggers: set[Span] = set()
+        seen: set[str] = set()
+        for (event, spans), span in zip(options, in_reading_order([s for _, s in options]), strict=True):
+            arguments = [(a, found) for a in event.arguments if (found := self._find_end(a.mention))]
+            if len(spans) > 1:
+                span = _trigger(spans, span, [found for _, found in arguments], triggers)
+            triggers.add(span)
+            trigger = self._at(event.trigger, span)
+            placed = EventMention(event.type, trigger, self._arguments(arguments, span), event.attributes)
+            if event.trigger.start != UNPLACED or repr(placed) not in seen:
+                seen.add(repr(placed))
+                yield placed
+
+    def _arguments(self, options: list[tuple[Argument, list[Span]]], trigger: Span) -> tuple[Argument, ...]:
+        used: defaultdict[str, set[Span]] = defaultdict(set)
+        placed = []
+        for argument, spans in options:
+            taken = used[argument.role]
+            if (span := closest(spans, trigger, taken)) not in taken:
+                taken.add(span)
+                placed.append(Argument(argument.role, self._end_at(argument.mention, span)))
+        return tuple(placed)
+
+    def _find(self, mention: Mention, wanted: int = 1) -> list[Span]:
+        if mention.start != UNPLACED:
+            return [(mention.start, mention.end)]
+        if not (spans := self._finder.find(mention.text, wanted)):
+            self.missing[mention.text] = None
+        return spans
+
+    def _find_end(self, mention: Mention) -> list[Span]:
+        """A relation's end or an argument is, where it can be, one of the entities."""
+        spans = self._find(mention)
+        return [span for span in spans if span in self._entities] or spans
+
+    def _at(self, mention: Mention, span: Span) -> Mention:
+        return mention.at(self._text[span[0] : span[1]], span[0])
+
+    def _end_at(self, mention: Mention, span: Span) -> Mention:
+        entity = self._entities.get(span)
+        if entity and mention.start == UNPLACED and mention.type in (None, entity.type):
+            return entity
+        return self._at(mention, span)
+
+
+def _trigger(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: set[Span]) -> Span:
+    """The unused occurrence nearest to the event's arguments. With none, the order of the reply decides."""
+
+    def remoteness(span: Span) -> tuple[bool, int, bool]:
+        return span in used, sum(gap(closest(found, span), span) for found in arguments), span != in_order
+
+    return min(around(spans, in_order), key=remoteness)

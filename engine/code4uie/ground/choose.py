@@ -1,0 +1,70 @@
+"""Which occurrence is meant, when a string occurs more than once."""
+
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Sequence
+from itertools import accumulate
+
+from code4uie.ground.find import Span
+
+_BEAM = 8
+_REACH = 4
+
+# What makes a placement unlikely, in rising order.
+_INSIDE_ANOTHER = 1
+_OUT_OF_ORDER = 3
+_SAME_SPAN_AGAIN = 4
+
+
+def gap(one: Span, other: Span) -> int:
+    """The characters between two spans. Overlap is a last resort: `Ada` is rarely her own employer."""
+    distance = max(one[0] - other[1], other[0] - one[1])
+    return distance if distance >= 0 else 1 << 30
+
+
+def around(spans: Sequence[Span], anchor: Span) -> Sequence[Span]:
+    """The few spans on each side of the anchor, so that no choice scans a long list."""
+    at = bisect_left(spans, anchor)
+    return spans[max(0, at - _REACH) : at + _REACH]
+
+
+def in_reading_order(options: Sequence[Sequence[Span]]) -> list[Span]:
+    """One span from each list: as far as possible in order, distinct, and outside longer mentions."""
+    if all(len(spans) == 1 for spans in options):
+        return [spans[0] for spans in options]
+    inside = _nested({id(spans): spans for spans in options}.values())
+    costs: dict[Span, int] = {(-1, -1): 0}
+    trail: list[dict[Span, Span]] = []
+    for spans in options:
+        steps = []
+        for span in {*spans[:_REACH], *(span for last in costs for span in around(spans, last))}:
+            cost, last = min((cost + _step(last, span), last) for last, cost in costs.items())
+            steps.append((cost + _INSIDE_ANOTHER * (span in inside), span, last))
+        steps = sorted(steps)[:_BEAM]
+        costs = {span: cost for cost, span, _ in steps}
+        trail.append({span: last for _, span, last in steps})
+    path = accumulate(reversed(trail[1:]), lambda span, came_from: came_from[span], initial=next(iter(costs)))
+    return list(path)[::-1]
+
+
+def closest_pair(heads: Sequence[Span], tails: Sequence[Span], used: Container[object]) -> tuple[Span, Span]:
+    pairs = ((head, tail) for head in heads[:100] for tail in around(tails, head))
+    return min(pairs, key=lambda pair: (pair[0] == pair[1], pair in used, gap(*pair)))
+
+
+def closest(spans: Sequence[Span], anchor: Span, used: Container[Span] = ()) -> Span:
+    return min(around(spans, anchor), key=lambda span: (span in used, gap(span, anchor)))
+
+
+def _step(last: Span, span: Span) -> int:
+    if span == last:
+        return _SAME_SPAN_AGAIN
+    return _OUT_OF_ORDER if span[1] <= last[0] else 0
+
+
+def _nested(options: Iterable[Sequence[Span]]) -> set[Span]:
+    nested, reach = set(), -1
+    for span in sorted({span for spans in options for span in spans}, key=lambda span: (span[0], -span[1])):
+        if span[1] <= reach:
+            nested.add(span)
+        reach = max(reach, span[1])
+    return nested

@@ -1,0 +1,78 @@
+"""Read a model's reply. Its strings have no offsets yet: grounding comes next."""
+
+import re
+from typing import Any
+
+from code4uie.parse.calls import Broken, calls_in
+from code4uie.parse.items import Items
+from code4uie.records import Problem, Record
+from code4uie.schema.model import Class, Schema
+from code4uie.task import Task
+
+MAX_REPLY_CHARS = 500_000
+
+_says_nothing = re.compile(
+    r"(?:^|[=:`]|import) *+(?:None|\[\s*+\])[ .`]*+(?:#[^\n]*+)?\r?$", re.MULTILINE
+).search
+_answer_start = re.compile(r"^(?:result\w*+ = |\w++ = \w++\(|None)", re.MULTILINE).search
+_next_question = re.compile(r'\n(?:text = |""")').search
+_import_list = re.compile(r"\bimport\b *+(\([^()]*+|[^\n]*+)").findall
+
+
+def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = False) -> Record:
+    """What the reply says of the text, with a problem for each part of it that had to be dropped."""
+    items = Items(schema, task)
+    code = _answer(reply)
+    broken = []
+    for call in calls_in(code):
+        if not isinstance(call, Broken):
+            items.add(call)
+        elif items.class_of(call.name) or '("' in call.source[: len(call.name) + 2]:
+            broken.append(("unreadable", call.source))
+    if cut_off:
+        broken = [("cut-off", "the reply ran out of room, so items may be missing")]
+    elif not (broken or items.understood or items.problems or _says_nothing(code)):
+        broken = [unreadable(reply)]
+    notes = dict.fromkeys(items.problems + broken)
+    problems = tuple(Problem(kind, detail, 0, len(text)) for kind, detail in notes)
+    lists: dict[str, Any] = {kind: tuple(found) for kind, found in items.found.items()}
+    return Record("", text, problems=problems, **lists)
+
+
+def parse_imports(reply: str, schema: Schema, task: Task) -> tuple[tuple[Class, ...], list[tuple[str, str]]]:
+    """The classes that a first stage names, and the kind and detail of each problem."""
+    code = _answer(reply)
+    imported = _import_list(code)
+    names = dict.fromkeys(re.findall(r"[^\W\d]\w*", re.sub("#.*", "", "\n".join(imported)) or code))
+    named = {cls.name for name in names for kind in task.kinds if (cls := schema.find(kind, name))}
+    # Importing a parent asks for all its children.
+    classes = tuple(
+        cls
+        for cls in schema.of_kind(*task.kinds)
+        if not cls.abstract and (cls.name in named or any(name in names for name in schema.lineage(cls.name)))
+    )
+    known = {"None", *(cls.name for cls in schema.classes)}
+    unknown = [n for n in names if n not in known and not any(schema.find(kind, n) for kind in task.kinds)]
+    if imported and names:
+        return classes, [("unknown-class", name) for name in unknown]
+    return classes, [] if classes or _says_nothing(code) else [unreadable(reply)]
+
+
+def unreadable(reply: str) -> tuple[str, str]:
+    if len(reply) > MAX_REPLY_CHARS:
+        return "unreadable", f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters"
+    return "unreadable", reply.strip()[:200] or "the reply is empty"
+
+
+def _answer(reply: str) -> str:
+    """The reply without the thinking before it, or the next example that a model may invent after it."""
+    if len(reply) > MAX_REPLY_CHARS:
+        return ""
+    if "think>" in reply:
+        # A tag inside a quoted string is the document's text, not the model's.
+        tags = [tag for tag in re.finditer(r'"[^"\n]*+"|(</?think>)', reply) if tag[1]]
+        if tags:
+            reply = reply[tags[-1].end() :] if tags[-1][1] == "</think>" else ""
+    if "\n" in reply and (start := _answer_start(reply)) and (question := _next_question(reply, start.end())):
+        return reply[: question.start()]
+    return reply

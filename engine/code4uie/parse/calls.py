@@ -1,0 +1,98 @@
+"""Find the constructor calls in a reply and read each with `ast`. Nothing is ever run.
+
+Each call is parsed alone, so a broken one, or the prose around it, costs the others nothing.
+"""
+
+import ast
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MAX_CALL_CHARS = 50_000
+
+_NAME = r"(?<![\w])[^\W\d]\w*+"
+_STRING = r'''"""(?s:.*?)"""|"(?:[^"\\\n]++|\\.)*+"'''
+_COMMENT = r"#[^\n]*+"
+_FLAT = rf"""{_STRING}|'(?:[^'\\\n]++|\\.)*+'|{_COMMENT}|[^()"'#]++"""
+_ARGUMENTS = rf"\((?:{_FLAT})*+\)"
+for _ in range(3):
+    _ARGUMENTS = rf"\((?:{_FLAT}|{_ARGUMENTS})*+\)"
+_OPENING = rf"(?:(?P<variable>{_NAME}) *+= *+)?(?P<name>{_NAME})(?=\()"
+
+_match_arguments = re.compile(_ARGUMENTS).match
+_next_opening = re.compile(_OPENING).search
+_next_token = re.compile(rf"{_OPENING}|{_STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
+_parser_lock = threading.Lock()  # Before Python 3.11.8, ast.parse is not safe across threads.
+
+
+class Call(NamedTuple):
+    """Its values are strings, numbers, booleans, None, lists, other calls, or OPAQUE."""
+
+    name: str
+    args: list[object]
+    keywords: list[tuple[str, object]]
+
+
+class Broken(NamedTuple):
+    name: str
+    source: str
+
+
+OPAQUE = object()
+"""Stands for an expression that would have to be run to be known."""
+
+
+def calls_in(code: str) -> Iterator[Call | Broken]:
+    variables: dict[str, Call] = {}
+    token = _next_token(code)
+    while token:
+        if not token["name"]:
+            token = _next_token(code, token.end())
+            continue
+        start = token.start("name")
+        arguments = _match_arguments(code, token.end(), start + MAX_CALL_CHARS)
+        call = _read(code[start : arguments.end()], variables) if arguments else None
+        if arguments and call:
+            if token["variable"]:
+                variables[token["variable"]] = call
+            yield call
+            token = _next_token(code, arguments.end())
+        else:
+            yield Broken(token["name"], code[start : start + 200].partition("\n")[0])
+            # The quotes that follow may be unpaired, so look for the next call without trusting them.
+            token = _next_opening(code, token.end())
+
+
+def _read(source: str, variables: dict[str, Call]) -> Call | None:
+    try:
+        with _parser_lock:
+            if "\\" in source:
+                with warnings.catch_warnings(action="ignore"):
+                    tree = ast.parse(source, mode="eval")
+            else:
+                tree = ast.parse(source, mode="eval")
+        value = _value(tree.body, variables)
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        return None
+    return value if isinstance(value, Call) else None
+
+
+def _value(node: ast.expr, variables: dict[str, Call]) -> object:
+    match node:
+        case ast.Constant(value=str(text)):
+            # JSON spells an emoji as two escapes, which Python reads as two halves.
+            return (
+                text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            )
+        case ast.Constant(value=value):
+            return value
+        case ast.Call(func=ast.Name(id=name)):
+            keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
+            return Call(name, [_value(argument, variables) for argument in node.args], keywords)
+        case ast.List() | ast.Tuple():
+            return [_value(element, variables) for element in node.elts]
+        case ast.Name(id=name):
+            return variables.get(name) or {"true": True, "false": False, "null": None}.get(name, OPAQUE)
+    return OPAQUE

@@ -1,0 +1,149 @@
+"""Turn calls into entities, relations and events, by the schema."""
+
+from typing import Any
+
+from code4uie.parse.calls import Call
+from code4uie.records import KINDS, Argument, Attributes, EventMention, Kind, Mention, RelationMention, loose
+from code4uie.schema.model import Attribute, Class, Role, Schema
+from code4uie.task import Task
+
+_TEXT_KEYWORDS = {"text", "name", "span", "mention", "value", "trigger"}
+_END_KEYWORDS = {
+    **dict.fromkeys(("headentity", "arg1", "subject", "source"), "head"),
+    **dict.fromkeys(("tailentity", "arg2", "object", "target"), "tail"),
+}
+_UNTYPED = {"entity", "trigger", "str"}
+_CONTAINERS = {"append", "extend", "list", "print"}
+
+
+class _Rejected(Exception):
+    """Its arguments are a problem's kind and detail."""
+
+
+class Items:
+    """Collects the items of one reply. A bad item, or a bad argument, is dropped and noted."""
+
+    def __init__(self, schema: Schema, task: Task) -> None:
+        self._schema = schema
+        self._task = task
+        self.found: dict[Kind, list[Any]] = {kind: [] for kind in task.kinds}
+        self.problems: list[tuple[str, str]] = []
+        self.understood = 0
+
+    def add(self, call: Call) -> None:
+        cls = self.class_of(call.name, call)
+        if cls is None:
+            self._add_unknown(call)
+            return
+        self.understood += 1
+        if cls.kind in self.found:
+            try:
+                self.found[cls.kind].append(self._item(cls, call))
+            except _Rejected as rejection:
+                self.problems.append(rejection.args)
+
+    def class_of(self, name: str, call: Call | None = None) -> Class | None:
+        classes = [cls for kind in KINDS if (cls := self._schema.find(kind, name))]
+        if len(classes) > 1 and call:
+            # One label can name both an entity and a relation. The call's shape tells them apart.
+            spans = len(call.args) + sum(not isinstance(value, bool) for _, value in call.keywords)
+            classes.sort(key=lambda cls: (cls.kind == "entities") != (spans == 1))
+        return classes[0] if classes else None
+
+    def _add_unknown(self, call: Call) -> None:
+        values = [element for value in call.args for element in _as_list(value)]
+        if call.name in _CONTAINERS:
+            for inner in values:
+                if isinstance(inner, Call):
+                    self.add(inner)
+        elif loose(call.name) in _UNTYPED and "entities" not in self.found:
+            self.understood += 1
+        elif call.keywords or any(isinstance(value, str | Call) for value in values):
+            self.problems.append(("unknown-class", call.name))
+
+    def _item(self, cls: Class, call: Call) -> Mention | RelationMention | EventMention:
+        if cls.kind == "entities":
+            return self._entity(cls, call)
+        values, attributes = self._bind(cls, call)
+        if cls.kind == "relations":
+            given = dict(values)
+            if len(given) < 2 or len(values) > 2:
+                raise _Rejected("unreadable", f"{call.name} needs one head and one tail")
+            head, tail = (self._filler(role, given[role]) for role in cls.roles)
+            return RelationMention(cls.label, head, tail, attributes)
+        triggers = [value for role, value in values if role is None]
+        if not triggers and not self._task.events_given:
+            raise _Rejected("unreadable", f"{call.name} has no trigger")
+        arguments = []
+        for role, value in values if self._task.with_roles else ():
+            for filler in _as_list(value) if role else ():
+                try:
+                    arguments.append(Argument(role.label, self._filler(role, filler)))  # type: ignore[union-attr]
+                except _Rejected as rejection:
+                    self.problems.append(rejection.args)
+        trigger = Mention("" if self._task.events_given else _text(triggers[0], call.name))
+        return EventMention(cls.label, trigger, tuple(arguments), attributes)
+
+    def _entity(self, cls: Class, call: Call) -> Mention:
+        if len(call.args) == 1 and not call.keywords and not cls.attributes:
+            return Mention(_text(call.args[0], call.name), type=cls.label)
+        values, attributes = self._bind(cls, call)
+        return Mention(
+            _text([value for _, value in values], call.name), type=cls.label, attributes=attributes
+        )
+
+    def _bind(self, cls: Class, call: Call) -> tuple[list[tuple[Role | None, object]], Attributes | None]:
+        """Match values to fields. The role None stands for an entity's own text or an event's trigger."""
+        own_text = () if cls.kind == "relations" else (None,)
+        order: tuple[Role | Attribute | None, ...] = (*own_text, *cls.roles, *cls.attributes)
+        if len(call.args) > len(order):
+            self.problems.append(("unknown-role", f"{call.name} was given too many values"))
+        bound = list(zip(order, call.args, strict=False))
+        for keyword, value in call.keywords:
+            field = cls.field(keyword) or cls.field(_END_KEYWORDS.get(loose(keyword), keyword))
+            if field or (own_text and loose(keyword) in _TEXT_KEYWORDS):
+                bound.append((field, value))
+            elif _as_list(value):
+                self.problems.append(("unknown-role", f"{call.name}.{keyword}"))
+        values: list[tuple[Role | None, object]] = []
+        attributes = {attribute.name: attribute.default for attribute in cls.attributes}
+        for field, value in bound:
+            if not isinstance(field, Attribute):
+                values.append((field, value))
+            elif (choice := field.match(value)) is not None:
+                attributes[field.name] = choice
+            elif value is not None:
+                attributes[field.name] = None
+                self.problems.append(("bad-attribute", f"{call.name}.{field.name} has no such value"))
+        return values, attributes or None
+
+    def _filler(self, role: Role, value: object) -> Mention:
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        fillers = self._schema.fillers(role)
+        if isinstance(value, Call) and fillers and loose(value.name) not in _UNTYPED:
+            if not (cls := self._schema.find("entities", value.name)):
+                raise _Rejected("unknown-class", value.name)
+            if not any(cls is filler for filler in fillers):
+                raise _Rejected("wrong-type", f"{cls.label} cannot be the {role.label}")
+            return self._entity(cls, value)
+        implied = self._schema.implied(role)
+        return Mention(_text(value, role.name), type=implied.label if implied else None)
+
+
+def _as_list(value: object) -> list[object]:
+    return [
+        element for element in (value if isinstance(value, list) else [value]) if element not in (None, "")
+    ]
+
+
+def _text(value: object, owner: str) -> str:
+    if isinstance(value, str):
+        return value
+    if type(value) in (int, float):
+        return str(value)
+    if isinstance(value, Call):
+        value = value.args[:1] or [given for _, given in value.keywords[:1]]
+    if isinstance(value, list) and len(value) == 1:
+        return _text(value[0], owner)
+    raise _Rejected("unreadable", f"{owner} needs one quoted string")

@@ -1,0 +1,50 @@
+"""Write live classes back as source, so that one reader serves both."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any, ForwardRef, Literal, get_args, get_origin
+
+from code4uie.errors import InputError
+from code4uie.schema.classes import Entity, Event, Relation, RoleLabel, SchemaClass
+
+
+def source_of(classes: Iterable[type]) -> str:
+    """The classes, with the parents and entity classes that they name."""
+    blocks: dict[type, str] = dict.fromkeys((Entity, Relation, Event), "")
+
+    def add(cls: type) -> None:
+        if not (isinstance(cls, type) and issubclass(cls, SchemaClass)):
+            raise InputError(f"{cls!r} is not a subclass of Entity, Relation or Event")
+        if cls in blocks:
+            return
+        for parent in cls.__bases__:
+            add(parent)
+        blocks[cls] = ""
+        parents = ", ".join(parent.__name__ for parent in cls.__bases__)
+        lines = [f"class {cls.__name__}({parents}, label={cls._label!r}, abstract={cls._abstract}):"]
+        lines.append(repr(cls.__doc__ or ""))
+        for name, annotation in inspect.get_annotations(cls).items():
+            lines.append(f"{name}: {spell(annotation)}{_default(cls, name)}")
+        blocks[cls] = "\n    ".join(lines)
+
+    def spell(annotation: Any) -> str:
+        if isinstance(annotation, str | ForwardRef):
+            return str(getattr(annotation, "__forward_arg__", annotation))
+        if get_origin(annotation) is Literal:
+            return f"Literal[{', '.join(map(repr, get_args(annotation)))}]"
+        if get_args(annotation):
+            return " | ".join(map(spell, get_args(annotation)))
+        if isinstance(annotation, type) and issubclass(annotation, SchemaClass):
+            add(annotation)
+        return "None" if annotation is type(None) else str(getattr(annotation, "__name__", annotation))
+
+    for cls in classes:
+        add(cls)
+    return "\n".join(blocks.values())
+
+
+def _default(cls: type, name: str) -> str:
+    if name not in vars(cls):
+        return ""
+    value = vars(cls)[name]
+    return f" = role({value.label!r})" if isinstance(value, RoleLabel) else f" = {value!r}"

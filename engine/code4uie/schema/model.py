@@ -1,0 +1,127 @@
+"""A schema as data, whichever way it was written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from code4uie.records import Kind, loose
+
+BASE_OF_KIND: dict[Kind, str] = {"entities": "Entity", "relations": "Relation", "events": "Event"}
+
+Value = bool | int | str | None
+
+
+@dataclass(frozen=True)
+class Role:
+    """A field that holds spans: an event's role, or a relation's head or tail."""
+
+    name: str
+    label: str
+    types: tuple[str, ...] = ()
+    """The entity classes that may fill it. Empty means any."""
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A field that holds one of a few values."""
+
+    name: str
+    choices: tuple[Value, ...]
+    default: Value = None
+    doc: str = ""
+
+    @property
+    def is_flag(self) -> bool:
+        return all(isinstance(choice, bool) for choice in self.choices)
+
+    def match(self, value: object) -> Value:
+        """The choice that the value spells, or None."""
+        spelled = (choice for choice in self.choices if loose(str(choice)) == loose(str(value)))
+        return next((choice for choice in self.choices if choice == value), next(spelled, None))
+
+
+ANY_ENDS = (Role("head", "head"), Role("tail", "tail"))
+
+
+@dataclass(frozen=True)
+class Class:
+    name: str
+    label: str
+    kind: Kind
+    parent: str
+    doc: str = ""
+    abstract: bool = False
+    roles: tuple[Role, ...] = ()
+    """Inherited ones too. For a relation: head, then tail."""
+    attributes: tuple[Attribute, ...] = ()
+
+    def field(self, spelling: str) -> Role | Attribute | None:
+        return self._fields.get(loose(spelling))
+
+    @cached_property
+    def _fields(self) -> dict[str, Role | Attribute]:
+        fields: tuple[Role | Attribute, ...] = (*self.roles, *self.attributes)
+        return {loose(role.label): role for role in self.roles} | {loose(f.name): f for f in fields}
+
+
+@dataclass(frozen=True)
+class Schema:
+    classes: tuple[Class, ...]
+    """Each after its parent."""
+    kinds: tuple[Kind, ...]
+
+    def __getitem__(self, name: str) -> Class:
+        return self._by_name[name]
+
+    def find(self, kind: Kind, spelling: str | None) -> Class | None:
+        """The class with this name or label, whatever its case and punctuation."""
+        spellings = self._spellings[kind]
+        return spellings.get(spelling) or spellings.get(loose(spelling)) if spelling else None
+
+    def of_kind(self, *kinds: Kind) -> tuple[Class, ...]:
+        return tuple(cls for cls in self.classes if cls.kind in kinds)
+
+    def lineage(self, name: str) -> list[str]:
+        """The class and its ancestors, short of the base class."""
+        return [name, *self.lineage(self[name].parent)] if name in self._by_name else []
+
+    def fillers(self, role: Role) -> tuple[Class, ...]:
+        """The entity classes that a role admits."""
+        if role.types not in self._fillers:
+            self._fillers[role.types] = tuple(
+                cls
+                for cls in self.of_kind("entities")
+                if not cls.abstract and (not role.types or set(role.types) & set(self.lineage(cls.name)))
+            )
+        return self._fillers[role.types]
+
+    def implied(self, role: Role) -> Class | None:
+        """The type of whatever fills a role, where only one can."""
+        fillers = self.fillers(role)
+        return fillers[0] if role.types and len(fillers) == 1 else None
+
+    def needed_by(self, classes: Iterable[Class], *, with_roles: bool) -> tuple[Class, ...]:
+        """The classes with their ancestors and their roles' types, entities first."""
+        wanted = list(classes)
+        if with_roles:
+            wanted += [filler for cls in wanted for role in cls.roles for filler in self.fillers(role)]
+        names = {name for cls in wanted for name in self.lineage(cls.name)}
+        return tuple(cls for kind in BASE_OF_KIND for cls in self.of_kind(kind) if cls.name in names)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Class]:
+        return {cls.name: cls for cls in self.classes}
+
+    @cached_property
+    def _fillers(self) -> dict[tuple[str, ...], tuple[Class, ...]]:
+        return {}
+
+    @cached_property
+    def _spellings(self) -> dict[Kind, dict[str, Class]]:
+        spellings: dict[Kind, dict[str, Class]] = {}
+        for kind in BASE_OF_KIND:
+            classes = [cls for cls in self.of_kind(kind) if not cls.abstract]
+            exact = {cls.name: cls for cls in classes} | {cls.label: cls for cls in classes}
+            spellings[kind] = {loose(spelling): cls for spelling, cls in exact.items()} | exact
+        return spellings

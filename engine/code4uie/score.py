@@ -1,0 +1,180 @@
+"""The paper's F1 measures: a prediction counts when its type and offsets are right."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from code4uie.errors import InputError
+from code4uie.records import Argument, EventMention, Json, Kind, Mention, Record, RelationMention, loose
+
+Key = tuple[Any, ...]
+HeadFinder = Callable[[str, Mention], int]
+"""Gives the offset of a mention's head word in a text."""
+
+MEASURES_OF_TASK = {
+    "ner": ("entities",),
+    "re": ("relations",),
+    "ed": ("triggers",),
+    "eae": ("arguments",),
+    "ee": ("triggers", "arguments"),
+}
+_KIND_OF: dict[str, Kind] = {
+    "entities": "entities",
+    "relations": "relations",
+    "triggers": "events",
+    "arguments": "events",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """Precision, recall and F1 run from 0 to 100."""
+
+    correct: int = 0
+    predicted: int = 0
+    gold: int = 0
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(self.correct + other.correct, self.predicted + other.predicted, self.gold + other.gold)
+
+    @property
+    def precision(self) -> float:
+        return 100 * self.correct / (self.predicted or 1)
+
+    @property
+    def recall(self) -> float:
+        return 100 * self.correct / (self.gold or 1)
+
+    @property
+    def f1(self) -> float:
+        return 200 * self.correct / (self.predicted + self.gold or 1)
+
+    def to_json(self) -> Json:
+        names = ("precision", "recall", "f1", "correct", "predicted", "gold")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    by_type: Mapping[str, Mapping[str, Score]]
+    """For each measure (entities, relations, triggers, arguments), the score of each type or role."""
+    documents: int
+    missing: int
+    """Gold documents with no result. All their labels count as missed."""
+    extra: int
+    """Results with no gold document. They are not scored."""
+
+    @property
+    def measures(self) -> dict[str, Score]:
+        return {measure: sum(scores.values(), Score()) for measure, scores in self.by_type.items()}
+
+    @property
+    def overall(self) -> Score:
+        """The measures pooled. As in the paper, events count by their arguments where those are scored."""
+        measures = self.measures
+        if "arguments" in measures:
+            measures.pop("triggers", None)
+        return sum(measures.values(), Score())
+
+    def to_json(self) -> Json:
+        measures = {
+            measure: score.to_json() | {"types": {k: v.to_json() for k, v in self.by_type[measure].items()}}
+            for measure, score in self.measures.items()
+        }
+        counts = {"documents": self.documents, "missing": self.missing, "extra": self.extra}
+        return self.overall.to_json() | counts | measures
+
+
+def key(item: Mention | RelationMention | EventMention) -> Key:
+    """What must be equal for an entity, a relation or a trigger to count as correct."""
+    return loose(item.type or ""), *(
+        (mention.start, mention.end, loose(mention.type or "") if isinstance(item, RelationMention) else "")
+        for mention in ((item.trigger,) if isinstance(item, EventMention) else item.mentions())
+    )
+
+
+def argument_key(event: EventMention, argument: Argument) -> Key:
+    return loose(argument.role), loose(event.type), argument.mention.start, argument.mention.end
+
+
+def keys(record: Record, kind: Kind) -> set[Key]:
+    return {key(item) for item in getattr(record, kind) or ()}
+
+
+def comparable(result: Record, gold: Record) -> Record:
+    """The result without the types of its relations' ends, where the gold has none to check them by."""
+    if result.relations and gold.relations and not any(m.type for r in gold.relations for m in r.mentions()):
+        untyped = tuple(r.map(lambda end: replace(end, type=None)) for r in result.relations)
+        return replace(result, relations=untyped)
+    return result
+
+
+def score(
+    results: Iterable[Record], gold: Iterable[Record], task: str | None = None, head: HeadFinder | None = None
+) -> Evaluation:
+    """With `head`, an argument needs only the right head word: the paper's Argument Head F1."""
+    found, truth = list(results), list(gold)
+    if task and task not in MEASURES_OF_TASK:
+        raise InputError(f"task must be one of {', '.join(MEASURES_OF_TASK)}, not {task!r}")
+    measures = MEASURES_OF_TASK[task] if task else _measures_in(found or truth)
+    measures = tuple(measure for measure in measures if measure in _measures_in(truth))
+    if not measures:
+        raise InputError("the gold has no labels of the kind that the results hold")
+    counts: dict[str, defaultdict[str, Counter[str]]] = {
+        measure: defaultdict(Counter) for measure in measures
+    }
+    spellings: dict[str, str] = {}
+    pairs = list(_pairs(found, truth))
+    for result, expected in pairs:
+        for measure in measures:
+            if getattr(expected, _KIND_OF[measure]) is None:
+                continue
+            right = _labels(expected, measure, head)
+            given = _labels(comparable(result, expected), measure, head) if result else {}
+            for match, label in (given | right).items():
+                spellings[match[0]] = label if match in right else spellings.get(match[0], label)
+                tally = counts[measure][match[0]]
+                tally["predicted"] += match in given
+                tally["gold"] += match in right
+                tally["correct"] += match in given and match in right
+    by_type = {
+        measure: {spellings[label]: Score(**tally) for label, tally in sorted(tallies.items())}
+        for measure, tallies in counts.items()
+    }
+    matched = sum(result is not None for result, _ in pairs)
+    return Evaluation(by_type, len(truth), missing=len(truth) - matched, extra=len(found) - matched)
+
+
+def _measures_in(records: list[Record]) -> tuple[str, ...]:
+    kinds = {kind for record in records for kind in record.labelled}
+    has_arguments = any(event.arguments for record in records for event in record.events or ())
+    return tuple(m for m, kind in _KIND_OF.items() if kind in kinds and (m != "arguments" or has_arguments))
+
+
+def _pairs(results: list[Record], gold: list[Record]) -> Iterator[tuple[Record | None, Record]]:
+    """Match by id, and by text where the two files name their documents differently."""
+    by_id = {result.id: result for result in results}
+    gold_ids = {expected.id for expected in gold}
+    by_text = defaultdict(list)
+    for result in reversed(results):
+        if result.id not in gold_ids:
+            by_text[result.text].append(result)
+    for expected in gold:
+        match = by_id.get(expected.id)
+        if match is None and by_text.get(expected.text):
+            match = by_text[expected.text].pop()
+        if match and match.text.rstrip() != expected.text.rstrip():
+            raise InputError(f"document {expected.id!r} has one text in the results and another in the gold")
+        yield match, expected
+
+
+def _labels(record: Record, measure: str, head: HeadFinder | None) -> dict[Key, str]:
+    if measure != "arguments":
+        return {key(item): item.type for item in getattr(record, _KIND_OF[measure]) or ()}
+    labels = {}
+    for event in record.events or ():
+        for argument in event.arguments:
+            match = argument_key(event, argument)
+            labels[(*match[:2], head(record.text, argument.mention)) if head else match] = argument.role
+    return labels
