@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -32,7 +33,7 @@ class Batch:
     outcomes: dict[str, Json | Fault] = field(default_factory=dict)
 
 
-class Batches:
+class Batches(ABC):
     """The life of a batch, which is the same at both providers."""
 
     wire: Wire
@@ -44,8 +45,8 @@ class Batches:
         self.batches: dict[str, Batch] = {}
         self.lock = asyncio.Lock()
 
-    def show(self, batch: Batch) -> Json:
-        raise NotImplementedError
+    @abstractmethod
+    def show(self, batch: Batch) -> Json: ...
 
     async def get(self, batch_id: str) -> Json:
         return self.show(await self._advance(_find(self.batches, batch_id)))
@@ -85,8 +86,7 @@ class Batches:
                 done = (self.settings.batch_partial or 0) if batch.cancelled else self.settings.batch_partial
                 for custom_id in list(batch.items)[len(batch.outcomes) : done]:
                     batch.outcomes[custom_id] = await self._run(batch.items[custom_id], batch.headers)
-                batch.ended = time()
-                self._publish(batch)
+                self._end(batch)
         return batch
 
     async def _run(self, body: Any, headers: Mapping[str, str]) -> Json | Fault:
@@ -96,8 +96,8 @@ class Batches:
         except Fault as fault:
             return fault if fault.status else Fault(500)
 
-    def _publish(self, batch: Batch) -> None:
-        """Called once, when the batch ends."""
+    def _end(self, batch: Batch) -> None:
+        batch.ended = time()
 
 
 class OpenAIBatches(Batches):
@@ -140,6 +140,8 @@ class OpenAIBatches(Batches):
         content = self.content(body["input_file_id"])
         names = "input_file_id", "endpoint", "completion_window", "metadata"
         batch = Batch(new_id("batch_"), {}, headers, {name: body.get(name) for name in names})
+        # A bad batch is created like any other, and shows as failed only afterwards.
+        created = self.show(batch) | {"status": "validating", "in_progress_at": None}
         queued = sum([(await self._advance(other)).tokens for other in list(self.batches.values())])
         try:
             self._validate(batch, content, queued)
@@ -148,10 +150,7 @@ class OpenAIBatches(Batches):
             batch.fields["errors"] = {"object": "list", "data": [error]}
             batch.ended, batch.tokens, batch.items = time(), 0, {}
         self._add(batch)
-        # A bad batch is created like any other, and shows as failed only afterwards.
-        return self.show(Batch(batch.id, {}, headers, batch.fields | {"errors": None})) | {
-            "status": "validating"
-        }
+        return created
 
     def _validate(self, batch: Batch, content: bytes, queued: int) -> None:
         for line in content.splitlines():
@@ -198,7 +197,8 @@ class OpenAIBatches(Batches):
             **batch.fields,
         }
 
-    def _publish(self, batch: Batch) -> None:
+    def _end(self, batch: Batch) -> None:
+        super()._end(batch)
         batch.tokens = 0
         files: dict[str, list[Json]] = {}
         for custom_id in reversed(batch.items):

@@ -46,7 +46,9 @@ class Service:
             self.requests.append(request)
         try:
             limits = wire.limits(request, settings)
-            require(limits.cap is None or limits.cap >= 1, "The token cap must be at least 1.")
+            cap = 1 if limits.cap is None else limits.cap
+            require(isinstance(cap, int) and cap >= 1, "The token cap must be a whole number above 0.")
+            require(all(isinstance(stop, str) for stop in limits.stops), "Stop sequences must be strings.")
         except (AttributeError, TypeError) as error:
             raise Fault(400, message=f"A parameter has the wrong type: {error}") from None
         tokens = self.tokens(request)
@@ -120,8 +122,6 @@ class Service:
         quotas = self._current_quotas(call.wire)
         if refusal := self._refusal(quotas, costs):
             stats.refused += 1
-            if call.wire is ANTHROPIC:
-                refusal.type = None
             raise refusal
         for unit, quota in quotas.items():
             quota.charge(costs[unit])
@@ -136,12 +136,12 @@ class Service:
             return Fault(503, message="server busy, please try again. maximum pending requests exceeded")
         if settings.tpm and costs["tokens"] > settings.tpm:
             sizes = f"Limit {settings.tpm}, Requested {costs['tokens']}"
-            return Fault(429, type="tokens", message=f"Request too large on tokens per min (TPM): {sizes}.")
+            return Fault(429, message=f"Request too large on tokens per min (TPM): {sizes}.")
         wait, unit = max([(0.0, ""), *((quota.wait(costs[unit]), unit) for unit, quota in quotas.items())])
         if not wait:
             return None
         message = f"Rate limit reached on {unit} per min. Please try again in {wait:.3f}s."
-        return Fault(429, type=unit, message=message, headers={"Retry-After": str(ceil(wait))})
+        return Fault(429, message=message, headers={"Retry-After": str(ceil(wait))})
 
     def _full(self) -> bool:
         return self.settings.slots is not None and self._serving >= self.settings.slots

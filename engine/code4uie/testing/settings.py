@@ -49,7 +49,7 @@ class Settings:
 
 @dataclass(slots=True)
 class Stats:
-    """Times are `time.monotonic()`. Batch items count from `failed` to `batch_items` only."""
+    """Times are `time.monotonic()`. The first and last groups leave out the items of batches."""
 
     accepted: int = 0
     """Calls that the quota let in, whether or not they then failed."""

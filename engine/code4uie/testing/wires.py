@@ -153,9 +153,10 @@ class OpenAI(Wire):
         }
 
     def error(self, fault: Fault) -> Json:
-        kind = fault.type or ("server_error" if fault.status >= 500 else "invalid_request_error")
+        otherwise = "server_error" if fault.status >= 500 else "invalid_request_error"
+        kind = fault.type or ("rate_limit_error" if fault.status == 429 else otherwise)
         usual_code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(fault.status)
-        code = fault.code or usual_code
+        code = fault.code or (None if fault.type else usual_code)
         return {"error": {"message": fault.message, "type": kind, "param": fault.param, "code": code}}
 
     def limit_headers(self, readings: Mapping[str, Reading]) -> dict[str, str]:
