@@ -1,0 +1,89 @@
+"""Records out: flat tables, a graph, and the formats of annotation tools."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from code4uie.errors import InputError
+from code4uie.export import annotators, brat, graphml, jsonfiles, tables, tokens
+from code4uie.export.rows import table_rows
+from code4uie.export.staging import staged
+from code4uie.records import Record
+
+__all__ = ["FORMATS", "table_rows", "write"]
+
+_PARTS: dict[str, Callable[[Record], int]] = {
+    "relations": lambda record: len(record.relations or ()),
+    "events": lambda record: len(record.events or ()),
+    "problems": lambda record: len(record.problems),
+    "document ids": lambda record: 1,
+    "meta fields": lambda record: len(record.meta),
+    "attributes": lambda record: sum(
+        len(part.attributes or ())
+        for parts in (record.mentions(), record.relations or (), record.events or ())
+        for part in parts
+    ),
+    "documents with nothing found": lambda record: not (record.entities or record.relations or record.events),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Format:
+    write: Callable[[Iterable[Record], Path, Counter[str]], None]
+    suffixes: tuple[str, ...]
+    lacks: tuple[str, ...]
+    """The `_PARTS` that it never holds. What it loses only sometimes, its writer counts."""
+
+
+_ROWS_LACK = ("problems", "documents with nothing found")
+_SPANS_LACK = ("problems", "attributes")
+_FORMATS = {
+    "records": _Format(jsonfiles.write_records, (".jsonl", ".json"), ()),
+    "csv": _Format(tables.write_csv, (".csv",), _ROWS_LACK),
+    "xlsx": _Format(tables.write_xlsx, (".xlsx",), _ROWS_LACK),
+    "parquet": _Format(tables.write_parquet, (".parquet",), _ROWS_LACK),
+    "graphml": _Format(graphml.write_graphml, (".graphml",), (*_ROWS_LACK, "meta fields")),
+    "conll": _Format(
+        tokens.write_conll,
+        (".conll", ".iob", ".bio"),
+        (*_SPANS_LACK, "relations", "events", "document ids", "meta fields"),
+    ),
+    "brat": _Format(brat.write_brat, (), ("problems", "meta fields")),
+    "label-studio": _Format(annotators.write_label_studio, (), _SPANS_LACK),
+    "doccano": _Format(annotators.write_doccano, (), _SPANS_LACK),
+    "spacy": _Format(tokens.write_spacy, (".spacy",), (*_SPANS_LACK, "relations", "events")),
+}
+FORMATS: tuple[str, ...] = tuple(_FORMATS)
+
+
+def write(records: Iterable[Record], path: str | os.PathLike[str], *, to: str | None = None) -> Counter[str]:
+    """Write `records` in the format `to`, or else the one that the suffix of `path` names.
+
+    Returns counts of what the format could not hold as it was, keyed by a phrase for users.
+    """
+    name = to or _named_by_suffix(Path(path))
+    if name not in _FORMATS:
+        raise InputError(f"There is no format '{name}'. The formats are: {', '.join(FORMATS)}.")
+    chosen = _FORMATS[name]
+    lost: Counter[str] = Counter()
+    with staged(path, folder=name == "brat") as draft:
+        chosen.write(_counting(records, chosen.lacks, lost), draft, lost)
+    return +lost
+
+
+def _named_by_suffix(path: Path) -> str:
+    for name, candidate in _FORMATS.items():
+        if path.suffix.lower() in candidate.suffixes:
+            return name
+    raise InputError(
+        f"The name {path.name} does not tell the format. Give --to one of: {', '.join(FORMATS)}."
+    )
+
+
+def _counting(records: Iterable[Record], parts: tuple[str, ...], lost: Counter[str]) -> Iterator[Record]:
+    for record in records:
+        for part in parts:
+            lost[part] += _PARTS[part](record)
+        yield record

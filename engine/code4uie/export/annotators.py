@@ -1,0 +1,122 @@
+"""Label Studio and Doccano. Neither has events, so prefixes on labels tell triggers and roles apart."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from code4uie.export import xmltext
+from code4uie.export.jsonfiles import write_array, write_lines
+from code4uie.export.spans import Spans
+from code4uie.records import Json, Mention, Record
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_LABEL_CONFIG = """\
+<View>
+  <Relations>
+{relations}  </Relations>
+  <Labels name="label" toName="text">
+{labels}  </Labels>
+  <Text name="text" value="$text"/>
+</View>
+"""
+
+
+class _Labelled(NamedTuple):
+    spans: list[tuple[str, Mention]]
+    arrows: list[tuple[str, int, int]]
+
+
+def _labelled(record: Record, lost: Counter[str]) -> _Labelled:
+    spans = Spans(record)
+    labels = [(s.type if s.kind == "entity" else f"{s.kind}:{s.type}", s.mention) for s in spans.all]
+    relations = [(relation.type, head, tail) for relation, head, tail in spans.relations]
+    roles = [(f"role:{role}", trigger, to) for _, trigger, fillers in spans.events for role, to in fillers]
+    lost["types that start with event:, span: or role: (they will not read back as they are)"] += sum(
+        span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all
+    ) + sum(label.startswith("role:") for label, _, _ in relations)
+    return _Labelled(labels, relations + roles)
+
+
+def _fields(record: Record, taken: tuple[str, ...], lost: Counter[str]) -> Json:
+    fields = {"id": record.id, "text": record.text}
+    for name, value in record.meta.items():
+        while name in taken or name in fields:
+            name = f"meta_{name}"
+            lost["meta fields with a name that the tool uses (each now starts with meta_)"] += 1
+        fields[name] = value
+    return fields
+
+
+def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
+    """Writes the tasks, and beside them the labelling setup that a project needs in order to show them."""
+    span_labels: set[str] = set()
+    arrow_labels: set[str] = set()
+
+    def task(record: Record) -> Json:
+        spans, arrows = _labelled(record, lost)
+        span_labels.update(label for label, _ in spans)
+        arrow_labels.update(label for label, _, _ in arrows)
+        result: list[Json] = [
+            {
+                "id": f"s{number}",
+                "type": "labels",
+                "from_name": "label",
+                "to_name": "text",
+                "value": {"start": span.start, "end": span.end, "text": span.text, "labels": [label]},
+            }
+            for number, (label, span) in enumerate(spans)
+        ]
+        result += (
+            {
+                "type": "relation",
+                "from_id": f"s{a}",
+                "to_id": f"s{b}",
+                "direction": "right",
+                "labels": [label],
+            }
+            for label, a, b in arrows
+        )
+        return {
+            "data": _fields(record, (), lost),
+            "annotations": [{"result": result}] if record.labelled else [],
+        }
+
+    def choices(tag: str, labels: set[str]) -> str:
+        return "".join(f'    <{tag} value="{xmltext.escaped(label, lost)}"/>\n' for label in sorted(labels))
+
+    write_array(map(task, records), path)
+    config = _LABEL_CONFIG.format(
+        relations=choices("Relation", arrow_labels), labels=choices("Label", span_labels)
+    )
+    path.with_suffix(".label-config.xml").write_text(config, encoding="utf-8")
+
+
+def write_doccano(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
+    # Doccano's importer can look a span up by id across rows, so ids run on through the file.
+    next_id = 0
+
+    def row(record: Record) -> Json:
+        nonlocal next_id
+        spans, arrows = _labelled(record, lost)
+        first, next_id = next_id, next_id + len(spans) + len(arrows)
+        astral = [match.start() for match in _ASTRAL.finditer(record.text)]
+
+        def utf16(offset: int) -> int:
+            """Doccano's editor counts as JavaScript does, where an emoji is two."""
+            return offset + bisect_left(astral, offset)
+
+        return _fields(record, ("entities", "relations", "label", "Comments"), lost) | {
+            "entities": [
+                {"id": id_, "label": label, "start_offset": utf16(span.start), "end_offset": utf16(span.end)}
+                for id_, (label, span) in enumerate(spans, first)
+            ],
+            "relations": [
+                {"id": id_, "from_id": first + a, "to_id": first + b, "type": label}
+                for id_, (label, a, b) in enumerate(arrows, first + len(spans))
+            ],
+        }
+
+    write_lines(map(row, records), path)

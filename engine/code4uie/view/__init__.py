@@ -1,0 +1,52 @@
+"""Results to look at: one offline HTML page, or one document in a notebook."""
+
+import os
+from collections.abc import Iterable, Iterator
+
+from code4uie.export.staging import staged
+from code4uie.records import Record
+from code4uie.score import Evaluation, _pairs, score
+from code4uie.view import page
+from code4uie.view.card import Palette, card
+from code4uie.view.findings import findings, judged
+from code4uie.view.page import Entry
+
+__all__ = ["record_html", "write_page"]
+
+
+def write_page(
+    records: Iterable[Record], path: str | os.PathLike[str], *, gold: Iterable[Record] | None = None
+) -> None:
+    """Write the viewer. With `gold`, it marks misses and false hits exactly as the scorer counts them."""
+    evaluation = None
+    if gold is None:
+        entries: Iterator[Entry] = (Entry(record, findings(record)) for record in records)
+    else:
+        results, truth = list(records), list(gold)
+        evaluation = score(results, truth)
+        entries = _against_gold(results, truth, evaluation)
+    with staged(path) as draft, draft.open("wb") as file:
+        page.write(entries, file, evaluation)
+
+
+def record_html(record: Record) -> str:
+    """A fragment with its own styles and no script."""
+    body = card(record, findings(record), Palette())
+    # Notebooks would typeset whatever lies between two dollar signs.
+    return (
+        f'<style>{page.asset("card.css")}</style><div class="c4u tex2jax_ignore mathjax_ignore">{body}</div>'
+    )
+
+
+def _against_gold(results: list[Record], gold: list[Record], evaluation: Evaluation) -> Iterator[Entry]:
+    paired = set()
+    for result, expected in _pairs(results, gold):
+        found = judged(result, expected, evaluation.by_type.keys())
+        if result is None:
+            yield Entry(expected, found, "no result")
+        else:
+            paired.add(result.id)
+            yield Entry(result, found)
+    for result in results:
+        if result.id not in paired:
+            yield Entry(result, findings(result), "not in the gold")
