@@ -1,0 +1,188 @@
+"""Users' files and in-memory rows as a stream of records. docs/input.md has the rules."""
+
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from code4uie.errors import InputError
+from code4uie.read import kinds
+from code4uie.read.documents import NoTextLayer
+from code4uie.read.ids import Ids
+from code4uie.read.limits import DuplicateId, NoSuchColumn, Unusable
+from code4uie.read.rows import WHOLE_FILE, Options, RowReader, Rows
+from code4uie.read.sources import File, Source, cause, digest, files_of
+from code4uie.read.streams import opened
+from code4uie.read.tables import frame_rows
+from code4uie.records import BadRow, Record
+
+__all__ = ["File", "Source", "digest", "files_of", "read", "read_rows", "rows_from"]
+
+_HOPELESS_AFTER = 1000
+"""A file that opens with this many bad rows is a bad file."""
+
+
+def read(
+    sources: Source, *, text_column: str | None = None, id_column: str | None = None
+) -> Iterator[Record]:
+    """The documents in files, folders, globs or URLs, with any labels. A bad row raises `InputError`."""
+    return map(_record_or_raise, read_rows(sources, text_column=text_column, id_column=id_column))
+
+
+def _record_or_raise(row: Record | BadRow) -> Record:
+    if isinstance(row, BadRow):
+        raise InputError(str(row))
+    return row
+
+
+def read_rows(
+    sources: Source,
+    *,
+    labels: bool = True,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    on_progress: Callable[[float], None] | None = None,
+    skip: Collection[Path] = (),
+) -> Iterator[Record | BadRow]:
+    """Like `read`, but goes on after a bad row or file. What can be known at once raises at once.
+
+    `on_progress` gets the share of bytes read. `skip` names results files: they and their `NAME.job*`
+    state are left out of folders and globs.
+    """
+    options = Options(labels, text_column, id_column)
+    files = files_of(sources, skip)
+    for file in files:
+        kinds.check_libraries(file)
+    if len(files) > 1:
+        for file in files:
+            _check_named(file, options)
+    rows = _read_files(files, options, _Progress(files, on_progress))
+    return rows if any(file.piped for file in files) else chain([*islice(rows, 1)], rows)
+
+
+def rows_from(
+    items: Iterable[str | Mapping[str, Any] | Record],
+    *,
+    labels: bool = True,
+    text_column: str | None = None,
+    id_column: str | None = None,
+) -> Iterator[Record | BadRow]:
+    """`read_rows` for texts, mappings or records in memory, or a pandas DataFrame or Series."""
+    with closing(Ids()) as ids:
+        reader = RowReader(Options(labels, text_column, id_column), ids)
+        for place, row in _memory_rows(items, text_column):
+            try:
+                yield reader.record(row)
+            except Unusable as fault:
+                if isinstance(fault, NoSuchColumn) and hasattr(items, "columns"):
+                    raise InputError(f"the DataFrame has {fault}") from None
+                yield BadRow(str(place), str(fault))
+
+
+def _memory_rows(items: Any, text_column: str | None) -> Rows:
+    if hasattr(items, "notna"):  # pandas, whose several kinds of missing value all become None.
+        items = items.astype(object).where(items.notna(), None)
+        if hasattr(items, "itertuples"):
+            return frame_rows(items.columns, items.itertuples(index=False, name=None), text_column)
+        items = ("" if text is None else text for text in items)
+    elif isinstance(items, str | Mapping | Record):
+        items = [items]
+    # The reader takes a row apart, so it gets a copy.
+    rows = (dict(item) if isinstance(item, Mapping) else item for item in items)
+    return ((f"row {number}", row) for number, row in enumerate(rows, 1))
+
+
+class _Progress:
+    def __init__(self, files: list[File], report: Callable[[float], None] | None) -> None:
+        # A pipe has no size, and then no share can be told.
+        self._total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
+        self._report = report
+        self._done = self._end_of_file = 0
+
+    def start(self, file: File) -> None:
+        self._end_of_file += file.size
+
+    def add(self, count: int) -> None:
+        self._done = min(self._done + count, self._end_of_file)
+        if self._report and self._total:
+            self._report(self._done / self._total)
+
+
+def _check_named(file: File, options: Options) -> None:
+    """A wrong type or column in a file that the user named is a slip in the command, so it stops the job."""
+    if file.named and not file.piped and kinds.may_be_misnamed_or_lack_columns(file):
+        try:
+            next(_read_file(file, replace(options, labels=False), Ids(), None), None)
+        except (NoSuchColumn, kinds.UnknownType) as fault:
+            raise InputError(str(_bad(file, fault.line, fault))) from None
+        except Unusable:
+            pass  # It is reported when its turn comes.
+
+
+def _read_files(files: list[File], options: Options, progress: _Progress) -> Iterator[Record | BadRow]:
+    """Bad files wait until some row is read. If none ever is, the input as a whole is wrong."""
+    waiting: list[BadRow] = []
+    any_rows = False
+    with closing(Ids()) as ids:
+        for file in files:
+            progress.start(file)
+            try:
+                rows = _read_file(file, options, ids, progress.add)
+                for first in islice(rows, 1):
+                    any_rows = True
+                    yield from (*waiting, first)
+                    waiting.clear()
+                yield from rows
+            except Unusable as fault:
+                waiting.append(_bad(file, fault.line, fault))
+                any_rows |= isinstance(fault, NoTextLayer)
+            progress.add(file.size)
+    if waiting and not any_rows:
+        others = f" (nor can {len(waiting) - 1} more files be read)" if waiting[1:] else ""
+        raise InputError(f"{waiting[0]}{others}")
+    yield from waiting
+
+
+def _read_file(
+    file: File, options: Options, ids: Ids, on_read: Callable[[int], None] | None
+) -> Iterator[Record | BadRow]:
+    """Raises `Unusable` if the file has only bad rows, or cannot be read to its end."""
+    record = RowReader(options, ids).record
+    name = None if file.piped else file.name
+    opening: list[tuple[int | str, Unusable]] | None = []
+    try:
+        with opened(file, on_read) as stream:
+            for place, row in kinds.rows_of(file, stream, options):
+                try:
+                    made = record(row, name if place == WHOLE_FILE else None)
+                except Unusable as fault:
+                    if row == {}:
+                        continue
+                    if opening is None or isinstance(fault, DuplicateId):
+                        yield _bad(file, place, fault)
+                    elif len(opening) < _HOPELESS_AFTER:
+                        opening.append((place, fault))
+                    else:
+                        break
+                    continue
+                if opening is not None:
+                    yield from (_bad(file, *entry) for entry in opening)
+                    opening = None
+                yield made
+    except (Unusable, InputError):
+        raise
+    except Exception as error:  # The system, the decompressors and each remote store have their own.
+        cut = isinstance(error, EOFError | zlib.error)
+        raise Unusable(f"{'cut short or damaged' if cut else 'cannot be read'}: {cause(error)}") from error
+    if opening:
+        place, first = opening[0]
+        first.line = place
+        raise first
+
+
+def _bad(file: File, place: int | str, fault: Unusable) -> BadRow:
+    name = file.name.encode(errors="backslashreplace").decode()
+    return BadRow(f"{name}:{place}" if place else name, str(fault))

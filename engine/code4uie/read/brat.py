@@ -1,0 +1,95 @@
+"""BRAT standoff: a `.txt` file with its labels in the `.ann` file beside it."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from code4uie.read.labels import BadLabel, Labelled, Labels, Spans
+from code4uie.read.limits import Unusable
+from code4uie.read.sources import File
+from code4uie.read.streams import opened, whole_text
+from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
+
+_SPAN_ONLY = "SpanOnly"
+"""The attribute of a span that is a relation's end or an argument, but no entity."""
+
+
+def brat_document(text: str, annotations: File) -> Labelled:
+    with opened(annotations) as stream:
+        try:
+            return Labelled({"text": text}, partial(_label, whole_text(stream)))
+        except Unusable as fault:
+            raise Unusable(f"{annotations.name}: {fault}") from None
+
+
+def _label(standoff: str, labels: Labels) -> None:
+    lines: dict[str, list[str]] = defaultdict(list)
+    for line in re.split(r"\r?\n", standoff):
+        if line.strip():
+            lines["A" if line[0] == "M" else line[0]].append(line)
+    values: dict[str, Json] = defaultdict(dict)
+    used_as_trigger = set()
+
+    def attribute(line: str) -> None:
+        _, attribute_name, target, *value = line.split(maxsplit=3)
+        values[target][attribute_name] = value[0].strip() if value else True
+
+    def span(line: str) -> tuple[str, Mention]:
+        key, where, *says = line.split("\t", 2)
+        mention = _span(labels, where, says[0] if says else None)
+        own = {name: value for name, value in values[key].items() if name != _SPAN_ONLY}
+        return key, replace(mention, attributes=own or None)
+
+    def filler(reference: str) -> Mention:
+        role, _, key = reference.rpartition(":")
+        if key.startswith("E"):
+            raise BadLabel(f"{role} is the event {key}, and is left out", "unsupported")
+        return spans[key]
+
+    def relation(line: str) -> RelationMention:
+        key, kind, *ends = line.split()
+        head, tail = map(filler, reversed(ends) if ends[0].startswith("Arg2:") else ends)
+        return RelationMention(kind, head, tail, values[key] or None)
+
+    def event(line: str) -> EventMention:
+        key, head, *references = line.split()
+        kind, _, trigger = head.rpartition(":")
+        used_as_trigger.add(trigger)
+        roles = {reference.rpartition(":")[0] for reference in references}
+
+        def argument(reference: str) -> Argument:
+            role = reference.rpartition(":")[0]
+            base = role.rstrip("0123456789")  # A role's second filler is written as Theme2.
+            return Argument(base if base in roles else role, filler(reference))
+
+        mention = replace(spans[trigger], type=None)
+        return EventMention(kind, mention, labels.each(references, argument), values[key] or None)
+
+    labels.each(lines.pop("A", ()), attribute)
+    spans = Spans(labels.each(lines.pop("T", ()), span))
+    labels.relations = labels.each(lines.pop("R", ()), relation)
+    labels.events = labels.each(lines.pop("E", ()), event)
+    labels.entities = [
+        mention
+        for key, mention in spans.items()
+        if key not in used_as_trigger and _SPAN_ONLY not in values[key]
+    ]
+    lines.pop("#", None)
+    for mark, rest in lines.items():
+        for line in rest:
+            labels.report("unsupported" if mark in "*N" else "bad-label", f"left out: {line[:200]!r}")
+
+
+def _span(labels: Labels, where: str, says: str | None) -> Mention:
+    kind, offsets = where.split(" ", 1)
+    parts = [[int(offset) for offset in part.split()] for part in offsets.split(";")]
+    if len(parts) == 1:
+        return labels.span(parts[0][0], parts[0][1], kind, says)
+    mention = labels.span(min(parts)[0], max(parts)[1], kind)
+    words = " ".join(labels.text[start:end] for start, end in parts).split()
+    if says is not None and words != says.split():
+        raise BadLabel(f"{says[:100]!r} is not at offsets {offsets}")
+    if words != mention.text.split():  # BRAT also cuts a span at each line end.
+        labels.report("unsupported", "a discontinuous span is read with its gaps", mention)
+    return mention

@@ -1,0 +1,86 @@
+"""Our own records, as code4uie writes them and as people type them."""
+
+from dataclasses import replace
+from typing import Any
+
+from code4uie.read.labels import BadLabel, Format, Labels, attributes, name, without
+from code4uie.records import KINDS, UNPLACED, Argument, EventMention, Json, Mention, Problem, RelationMention
+
+_PARTS = {"entities": {"text", "start"}, "relations": {"head"}, "events": {"trigger"}}
+
+
+def _is_ours(items: Any, kind: str) -> bool:
+    return isinstance(items, list) and any(
+        isinstance(item, dict) and ("type" in item or "label" in item) and _PARTS[kind] & item.keys()
+        for item in items
+    )
+
+
+def _label_fields(row: Json) -> list[str]:
+    return [kind for kind in KINDS if row.get(kind) == [] or _is_ours(row.get(kind), kind)]
+
+
+def _document(row: Json) -> Json:
+    ours = _label_fields(row)
+    problems = row.get("problems")
+    if isinstance(problems, list) and all(isinstance(item, dict) and "kind" in item for item in problems):
+        ours.append("problems")
+    return without(*ours, *(kind for kind in KINDS if row.get(kind) is None))(row)
+
+
+def _label(row: Json, labels: Labels) -> None:
+    def type_of(item: Json) -> str:
+        return name(item["label"] if "label" in item and "type" not in item else item["type"])
+
+    def mention(item: Json | str, type: str | None = None) -> Mention:
+        if isinstance(item, str):
+            item = {"text": item}
+        type = type or (None if item.get("type") is None else name(item["type"]))
+        text, start, end = item.get("text"), item.get("start"), item.get("end")
+        if start is not None and start != UNPLACED:
+            found = labels.span(start, int(start) + len(item["text"]) if end is None else end, type, text)
+        elif isinstance(text, str) and text.strip():
+            found = Mention(text, type=type)
+        else:
+            raise BadLabel(f"a mention needs its text as a string, or offsets: {repr(item)[:200]}")
+        values = attributes(item.get("attributes"))
+        return replace(found, attributes=values) if values else found
+
+    def relation(item: Json) -> RelationMention:
+        head, tail = mention(item["head"]), mention(item["tail"])
+        return RelationMention(type_of(item), head, tail, attributes(item.get("attributes")))
+
+    def event(item: Json) -> EventMention:
+        kind, trigger = type_of(item), mention(item["trigger"])
+        arguments = labels.each(
+            _listed(item.get("arguments")), lambda a: Argument(name(a["role"]), mention(a))
+        )
+        return EventMention(kind, trigger, arguments, attributes(item.get("attributes")))
+
+    def problem(item: Json) -> Problem:
+        where = (min(max(int(item[edge]), 0), len(labels.text)) for edge in ("start", "end"))
+        return Problem(name(item["kind"]), str(item["detail"]), *where)
+
+    if "problems" in row and "problems" not in _document(row):
+        labels.problems += labels.each(row["problems"], problem)
+    readers = {"entities": lambda item: mention(item, type_of(item)), "relations": relation, "events": event}
+    ours = _label_fields(row)
+    for kind in KINDS:
+        if kind in ours:
+            setattr(labels, kind, labels.each(row[kind], readers[kind]))
+        elif row.get(kind) is not None:
+            labels.report("bad-label", f"{kind!r} is not a list of labels: {repr(row[kind])[:200]}")
+
+
+def _listed(arguments: Any) -> Any:
+    """People also type arguments as `{"role": "text"}` or `{"role": ["text", ...]}`."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return [
+        {"role": role, **(filler if isinstance(filler, dict) else {"text": filler})}
+        for role, fillers in arguments.items()
+        for filler in (fillers if isinstance(fillers, list) else [fillers])
+    ]
+
+
+FORMAT = Format("a code4uie record", ("|".join((*KINDS, "problems")),), lambda row: True, _document, _label)

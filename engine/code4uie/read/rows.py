@@ -1,0 +1,181 @@
+"""From a row of any file to a record: find its format, its text and its id."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from code4uie.read import corpora, own, tools
+from code4uie.read.ids import Ids
+from code4uie.read.labels import Format, Labelled, labelled
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
+from code4uie.read.values import storable
+from code4uie.records import Json, Record
+
+Rows = Iterator[tuple[int | str, Any]]
+"""What a file's reader yields: a line number or other place, and the row or an `Unusable` for it."""
+
+WHOLE_FILE = 0
+"""The place of a file's only document."""
+
+_FORMATS = (*corpora.FORMATS, *tools.FORMATS, own.FORMAT)
+_TEXT_NAMES = {
+    *("abstract", "article", "body", "comment", "content", "contents", "context", "description"),
+    *("document", "fulltext", "message", "note", "pagecontent", "paragraph", "passage", "review"),
+    *("sentence", "transcript", "tweet"),
+}
+_ID_NAMES = ("id", "docid", "documentid", "uid", "uuid")
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def _spelled(columns: Collection[str], wanted: str) -> list[str]:
+    return [wanted] if wanted in columns else [name for name in columns if _bare(name) == _bare(wanted)]
+
+
+def text_column_among(columns: Collection[str], wanted: str | None) -> list[str]:
+    """The columns that could hold the text. The choice is obvious if there is just one."""
+    found = _spelled(columns, wanted or "text")
+    return found if found or wanted else [name for name in columns if _bare(name) in _TEXT_NAMES]
+
+
+def id_column_among(columns: Collection[str], names: Collection[str] = _ID_NAMES) -> str | None:
+    return next((found for name in names for found in _spelled(columns, name)), None)
+
+
+def no_such_column(columns: Collection[str], role: str, wanted: str | None) -> NoSuchColumn:
+    listed = ", ".join(repr(name[:40]) for name in list(columns)[:20])
+    if wanted:
+        return NoSuchColumn(f"no column {wanted!r} for the {role}; the columns are {listed}")
+    return NoSuchColumn(f"no obvious {role} column among {listed}; name it with --{role}-column")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    labels: bool
+    text_column: str | None
+    id_column: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cells:
+    """A table's row, where a blank or a number in the text column is text too."""
+
+    row: Json
+    text_column: str
+
+
+class RowReader:
+    """Reads the rows of one file. What depends only on a row's keys is worked out once."""
+
+    def __init__(self, options: Options, ids: Ids) -> None:
+        self._options, self._ids = options, ids
+        self._formats: dict[tuple[str, ...], list[Format]] = {}
+        self._columns: dict[tuple[Any, ...], tuple[str, str | None]] = {}
+        self._has_text_field = False
+
+    def record(self, row: Any, file_name: str | None = None) -> Record:
+        """`file_name` is the id of last resort, for a file's only document."""
+        if type(row) is not dict:
+            return self._from_other(row, file_name)
+        row = storable(row)
+        keys = tuple(row)
+        if (formats := self._formats.get(keys)) is None:
+            formats = _remember(self._formats, keys, [each for each in _FORMATS if each.marked(keys)])
+        for each in formats:
+            if each.fits(row):
+                return self._from_format(row, each, file_name)
+        return self._from_fields(row, self._columns.get(keys) or self._find_columns(keys), file_name)
+
+    def _from_other(self, row: Any, file_name: str | None) -> Record:
+        match row:
+            case Unusable():
+                raise row
+            case str():
+                return self._from_fields({"text": storable(row)}, ("text", None), file_name)
+            case Cells():
+                fields = storable(row.row)
+                text = fields.get(row.text_column)
+                if not isinstance(text, list | dict):
+                    fields[row.text_column] = "" if text is None else str(text)
+                if self._options.text_column or text_column_among(fields, None):
+                    return self.record(fields)
+                return self._from_fields(fields, self._find_columns(tuple(fields), row.text_column), None)
+            case Record():
+                fields = storable({"id": row.id, "text": row.text, "meta": dict(row.meta)})
+                record = self._from_fields(fields, ("text", "id"), None)
+                if not self._options.labels or not (row.labelled or row.problems):
+                    return record
+                return labelled(record, partial(own.FORMAT.label, storable(row.to_json())))
+            case Labelled():
+                columns = "text", "id" if "id" in row.fields else None
+                record = self._from_fields(storable(row.fields), columns, file_name)
+                return labelled(record, row.label) if row.label and self._options.labels else record
+        raise Unusable(f"a row must be an object with a text field, or a string, but this is {_a(row)}")
+
+    def _from_format(self, row: Json, form: Format, file_name: str | None) -> Record:
+        try:
+            fields = form.document(row)
+        except (TypeError, KeyError, AttributeError):
+            raise Unusable(f"the row looks like {form.name}, but its text or tokens are malformed") from None
+        keys = tuple(fields)
+        columns = self._columns.get((*keys, form.text, form.ids))
+        record = self._from_fields(
+            fields, columns or self._find_columns(keys, form.text, form.ids), file_name
+        )
+        return labelled(record, partial(form.label, row)) if self._options.labels else record
+
+    def _from_fields(self, fields: Json, columns: tuple[str, str | None], file_name: str | None) -> Record:
+        """Takes the text and the id out of `fields`, and the rest is the record's meta."""
+        text_column, id_column = columns
+        name = fields.get(id_column) if id_column else None
+        text = fields.pop(text_column)
+        if type(text) is not str:
+            raise Unusable(f"{text_column!r} must be a string, but is {_a(text)}")
+        if len(text) > MAX_DOCUMENT_CHARACTERS:
+            raise Unusable(DOCUMENT_TOO_LONG)
+        if id_column:
+            fields.pop(id_column, None)
+        if name is None or name == "":
+            name = self._ids.typed(storable(file_name)) if file_name else self._ids.made_from(text)
+        elif type(name) in (str, int, float):
+            name = self._ids.typed(str(name))
+        else:
+            raise Unusable(f"{id_column!r} must be a string or a number, but is {_a(name)}")
+        return Record(name, text, _merge_meta(fields) if "meta" in fields else fields)
+
+    def _find_columns(
+        self, keys: tuple[str, ...], text: str | None = None, ids: tuple[str, ...] = ()
+    ) -> tuple[str, str | None]:
+        wanted_text, wanted_id = self._options.text_column, self._options.id_column
+        # Once rows have had a "text" field, a row without one is broken: its "note" is no stand-in.
+        found = text_column_among(keys, wanted_text or text or ("text" if self._has_text_field else None))
+        if len(found) != 1:
+            raise no_such_column(keys, "text", wanted_text)
+        self._has_text_field |= found == ["text"]
+        id_column = id_column_among(keys, [wanted_id] if wanted_id else ("id", *ids, *_ID_NAMES))
+        if wanted_id and id_column is None:
+            raise no_such_column(keys, "id", wanted_id)
+        return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
+
+
+def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:
+    if len(cache) > 1000:  # Rows whose keys all differ must not fill the memory.
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def _merge_meta(fields: Json) -> Json:
+    if not isinstance(fields["meta"], dict):
+        return fields
+    meta = fields.pop("meta")
+    return {f"meta.{key}" if key in fields else key: value for key, value in meta.items()} | fields
+
+
+def _a(value: Any) -> str:
+    names = {type(None): "null", bool: "true or false", int: "a number", float: "a number", dict: "an object"}
+    return names.get(type(value), f"a {type(value).__name__}")

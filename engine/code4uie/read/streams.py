@@ -1,0 +1,140 @@
+"""A file's bytes: counted, decompressed, and cut into lines of bounded length."""
+
+import codecs
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import IO, Any
+
+from code4uie.errors import needs_extra
+from code4uie.read.limits import LINE_TOO_LONG, MAX_LINE_BYTES, NOT_UTF8, Unusable
+from code4uie.read.sources import File
+
+Stream = io.BufferedReader
+
+_BLOCK = 2**14
+
+
+class _Tap(io.RawIOBase):
+    """Any source of bytes as a raw stream that never waits for more than is there, and counts them."""
+
+    def __init__(self, source: Any, on_read: Callable[[int], None] | None, *, seekable: bool) -> None:
+        self._source, self._on_read, self._seekable = source, on_read, seekable
+        # fsspec's files inherit a read1 that does not work, or lack one.
+        self._read = source.read1 if isinstance(source, io.BufferedIOBase) else source.read
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        if self._on_read:
+            self._on_read(len(data))
+        return len(data)
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return int(self._source.seek(offset, whence))
+
+
+@contextmanager
+def opened(file: File, on_read: Callable[[int], None] | None = None) -> Iterator[Stream]:
+    """The decompressed content. `on_read` hears of the bytes taken from the file as stored."""
+    with ExitStack() as stack:
+        local = not file.piped and "://" not in file.name
+        stream = Stream(_Tap(stack.enter_context(file.open()), on_read, seekable=local), _BLOCK)
+        if unpack := _decompressor(stream.peek()):
+            stream = Stream(_Tap(stack.enter_context(unpack(stream)), None, seekable=False), _BLOCK)
+        yield stream
+
+
+def _decompressor(start: bytes) -> Callable[[Stream], Any] | None:
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.open
+    return zstd_opener() if start.startswith(b"\x28\xb5\x2f\xfd") else None
+
+
+def zstd_opener() -> Callable[[Stream], Any]:
+    with needs_extra("formats", "Reading zstd"):
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+    return zstd.open
+
+
+@contextmanager
+def seekable(stream: Stream) -> Iterator[IO[bytes]]:
+    """For formats whose index is at the end: a pipe or a download goes through a temporary file."""
+    if stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
+
+
+def head(stream: Stream) -> str:
+    """The start of a text file, to tell its format and layout by. Nothing is consumed."""
+    start = stream.peek()
+    if start.count(0) * 8 > len(start) or start.startswith(b"\xff"):
+        raise Unusable(NOT_UTF8)  # UTF-16 can pass for UTF-8 with a NUL after every letter.
+    return start.decode("utf-8-sig", "replace")
+
+
+def whole(stream: IO[bytes], limit: int) -> bytes:
+    content = b"".join(_up_to(stream, limit))
+    if len(content) > limit:
+        raise Unusable(f"the file is larger than the limit of {limit >> 20} MiB")
+    return content
+
+
+def _up_to(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+    while limit >= 0 and (block := stream.read(2**18)):
+        limit -= len(block)
+        yield block
+
+
+def whole_text(stream: Stream) -> str:
+    head(stream)
+    content = whole(stream, MAX_LINE_BYTES)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Unusable(NOT_UTF8, content.count(b"\n", 0, error.start) + 1) from None
+
+
+def decoded(line: bytes) -> str:
+    if len(line) > MAX_LINE_BYTES:
+        raise Unusable(LINE_TOO_LONG)
+    try:
+        return line.decode("utf-8-sig" if line.startswith(codecs.BOM_UTF8) else "utf-8")
+    except UnicodeDecodeError:
+        raise Unusable(NOT_UTF8) from None
+
+
+def lines(stream: Stream) -> Iterator[bytes]:
+    """Lines with their ends. One over the limit comes cut short, but still too long for `decoded`."""
+    return chain.from_iterable(_blocks_of_lines(stream))
+
+
+def _blocks_of_lines(stream: Stream) -> Iterator[list[bytes]]:
+    unfinished = bytearray()
+    while block := stream.read1(_BLOCK):
+        # A last CR waits for the next block, which may open with its LF.
+        end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+        if end:
+            yield b"".join((unfinished, block[:end])).splitlines(keepends=True)
+            unfinished.clear()
+        if len(unfinished) <= MAX_LINE_BYTES:
+            unfinished += block[end:]
+    yield bytes(unfinished).splitlines(keepends=True)

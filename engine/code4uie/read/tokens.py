@@ -1,0 +1,55 @@
+"""Text from tokens, tokens' offsets in text, and spans from IOB tags."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+_UNSPACED = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U0003ffff]")
+TAG = re.compile(r"O|([BIESULM])[-_](\S.*)")
+
+
+def join(tokens: Sequence[str]) -> str:
+    """With spaces, except in Chinese and Japanese."""
+    spaced = " ".join(tokens)
+    if spaced.isascii() or not _UNSPACED.search(spaced):
+        return spaced
+    if all(len(token) == 1 for token in tokens):
+        return "".join(tokens)
+    return tokens[0] + "".join(
+        token if _UNSPACED.match(before[-1:]) and _UNSPACED.match(token) else " " + token
+        for before, token in pairwise(tokens)
+    )
+
+
+def align(tokens: Sequence[str], text: str) -> list[int] | None:
+    """Where each token starts, or None if the text does not have them all in order."""
+    starts, at = [], 0
+    for token in tokens:
+        if (at := text.find(token, at)) < 0:
+            return None
+        starts.append(at)
+        at += len(token)
+    return starts
+
+
+def text_of(tokens: Sequence[str], original: object) -> str:
+    """The text that the tokens were cut from, where the file has it."""
+    return original if isinstance(original, str) and align(tokens, original) is not None else join(tokens)
+
+
+def tagged_spans(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """(first token, token after the last, type) from IO, IOB1, IOB2, IOBES, BILOU or BMES tags."""
+    first, open_type = 0, None
+    for at, tag in enumerate((*tags, "O")):
+        if tag == "O" and open_type is None:
+            continue
+        parts = TAG.fullmatch(tag)
+        mark, kind = parts.groups() if parts else ("I", tag)
+        if open_type and (kind != open_type or mark in ("B", "S", "U")):
+            yield first, at, open_type
+            open_type = None
+        if kind and open_type is None:
+            first, open_type = at, kind
+        if mark in ("E", "L", "S", "U"):
+            yield first, at + 1, kind
+            open_type = None

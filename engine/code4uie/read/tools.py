@@ -1,0 +1,148 @@
+"""Exports of Label Studio and Doccano.
+
+Both know only spans and links. So a span labelled `event:TYPE` is a trigger, a link labelled `role:ROLE`
+leads from it to an argument, and a span labelled `span:TYPE` is an end or an argument but no entity.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, name, without
+from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
+
+Link = tuple[Any, str, Any]
+
+
+def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Iterable[Link] | None) -> None:
+    entities, triggers, ends = [], [], Spans()
+    for key, span in spans:
+        prefix, colon, kind = (span.type or "").partition(":")
+        if colon and prefix == "event" and kind:
+            triggers.append((key, kind, replace(span, type=None)))
+        elif colon and prefix == "span":
+            ends.setdefault(key, replace(span, type=kind or None))
+        else:
+            ends.setdefault(key, span)
+            entities.append(span)
+    trigger_keys = {key for key, _, _ in triggers}
+    arguments = defaultdict(list)
+
+    def relation(link: Link) -> RelationMention | None:
+        source, kind, target = link
+        if kind.startswith("role:") and source in trigger_keys and target not in trigger_keys:
+            arguments[source].append(Argument(name(kind.removeprefix("role:")), ends[target]))
+            return None
+        if source in trigger_keys or target in trigger_keys:
+            raise BadLabel(f"{kind!r} links to an event, and is left out", "unsupported")
+        if kind.startswith("role:"):
+            raise BadLabel(f"{kind!r} must start at a span labelled event:TYPE")
+        return RelationMention(kind, ends[source], ends[target])
+
+    labels.entities = entities
+    if links is not None:
+        labels.relations = labels.each(links, relation)
+        labels.events = [
+            EventMention(kind, replace(span, attributes=None), tuple(arguments[key]), span.attributes)
+            for key, kind, span in triggers
+        ]
+
+
+def _label_studio_document(task: Json) -> Json:
+    own_id = {"id": task["id"]} if "id" in task else {}
+    return own_id | dict(task["data"])
+
+
+def _label_studio(task: Json, labels: Labels) -> None:
+    kept = [annotation for annotation in task.get("annotations") or () if not annotation.get("was_cancelled")]
+    if not (annotations := kept or task.get("predictions")):
+        return
+    chosen = max(reversed(annotations), key=lambda annotation: bool(annotation.get("ground_truth")))
+    if len(annotations) > 1:
+        labels.report(
+            "unsupported", f"of {len(annotations)} annotations, one is read: ground truth, or the last"
+        )
+    spans: list[tuple[Any, Mention]] = []
+    links: list[Link] = []
+
+    def take(result: Json) -> None:
+        if result["type"] == "relation":
+            if not result.get("labels"):
+                raise BadLabel("a relation has no label")
+            source, target = result["from_id"], result["to_id"]
+            forth, back = (source, target), (target, source)
+            ways = {"left": [back], "bi": [forth, back]}.get(result.get("direction", ""), [forth])
+            links.extend((head, name(kind), tail) for kind in result["labels"] for head, tail in ways)
+        elif result["type"] == "labels":
+            value = result["value"]
+            says = value.get("text")
+            if says and says != labels.text[value["start"] : value["end"]]:
+                says = says.replace("\\n", "\n")  # The editor escapes line ends in a span's text.
+            span = labels.span(value["start"], value["end"], says=says)
+            if not value["labels"]:
+                raise BadLabel(f"{span.text[:100]!r} has no label")
+            spans.extend((result.get("id"), replace(span, type=name(kind))) for kind in value["labels"])
+        else:
+            raise BadLabel(f"a result of type {result['type']!r} is left out", "unsupported")
+
+    labels.each(chosen["result"], take)
+    _assemble(labels, spans, links)
+
+
+_DOCCANO_SPANS = ("entities", "label", "labels")
+
+
+def _doccano_key(row: Json) -> str | None:
+    """The field that holds the spans, as objects or as `[start, end, label]`."""
+    for key in _DOCCANO_SPANS:
+        first = first_of(row.get(key))
+        if isinstance(first, list) and len(first) == 3 and isinstance(first[0], int):
+            return key
+        if isinstance(first, dict) and "start_offset" in first:
+            return key
+    # An empty "entities" is read as one of our records, to the same effect.
+    return next((key for key in _DOCCANO_SPANS[1:] if row.get(key) == [] and "entities" not in row), None)
+
+
+def _is_doccano(row: Json) -> bool:
+    return _doccano_key(row) is not None or (row.get("entities") == [] and isinstance(row.get("data"), dict))
+
+
+def _doccano_document(row: Json) -> Json:
+    fields = without(_doccano_key(row) or "entities", "relations", "Comments")(row)
+    if isinstance(fields.get("data"), dict):
+        fields |= fields.pop("data")
+    elif "text" not in fields:
+        fields["text"] = fields.pop("data")  # As older versions call it.
+    return fields
+
+
+def _doccano(row: Json, labels: Labels) -> None:
+    def span(item: Any) -> tuple[Any, Mention]:
+        if isinstance(item, list):
+            return None, labels.span(item[0], item[1], name(item[2]))
+        return item.get("id"), labels.span(item["start_offset"], item["end_offset"], name(item["label"]))
+
+    spans = labels.each(row[_doccano_key(row) or "entities"], span)
+    links = labels.each(
+        row.get("relations"), lambda item: (item["from_id"], name(item["type"]), item["to_id"])
+    )
+    _assemble(labels, spans, links if "relations" in row else None)
+
+
+def _is_label_studio(row: Json) -> bool:
+    results = (holds(row.get(key), "result") for key in ("annotations", "predictions"))
+    return isinstance(row["data"], dict) and any(results)
+
+
+FORMATS = (
+    Format(
+        "Label Studio",
+        ("data", "annotations|predictions"),
+        _is_label_studio,
+        _label_studio_document,
+        _label_studio,
+    ),
+    Format("Doccano", ("text|data", "|".join(_DOCCANO_SPANS)), _is_doccano, _doccano_document, _doccano),
+)
