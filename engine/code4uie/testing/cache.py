@@ -15,6 +15,9 @@ class Lookup(NamedTuple):
     keys: tuple[int, ...] = ()
 
 
+UNCACHED = Lookup()
+
+
 class PrefixCache:
     def __init__(self) -> None:
         self._entries: OrderedDict[int, None] = OrderedDict()

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 Json = dict[str, Any]
 WireName = Literal["openai", "anthropic", "ollama"]
 
 
-class Block(NamedTuple):
+@dataclass(slots=True)
+class Block:
     """One piece of a prompt: a whole message, or a part of one."""
 
     role: str
@@ -67,7 +68,8 @@ class Fault(Exception):
 DROPPED = 0
 
 
-class Limits(NamedTuple):
+@dataclass(slots=True)
+class Limits:
     """What a request asks of the reply."""
 
     cap: int | None

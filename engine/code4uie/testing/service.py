@@ -3,20 +3,21 @@
 import asyncio
 from bisect import bisect_right
 from collections import deque
+from dataclasses import dataclass
 from inspect import isawaitable
 from math import ceil
 from random import Random
 from time import monotonic
-from typing import NamedTuple
 
-from code4uie.testing.cache import Lookup, PrefixCache
+from code4uie.testing.cache import UNCACHED, Lookup, PrefixCache
 from code4uie.testing.exchange import Completion, Fault, Json, Limits, Request
 from code4uie.testing.quota import Quota
 from code4uie.testing.settings import Settings, Stats
 from code4uie.testing.wires import ANTHROPIC, Wire, require
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """A request that has been checked and measured."""
 
     wire: Wire
@@ -55,7 +56,7 @@ class Service:
         room = wire.fit(request, limits, tokens, settings)
         if wire.name == "ollama":  # It may have cut the prompt.
             tokens = self.tokens(request)
-        lookup = Lookup()
+        lookup = UNCACHED
         if (minimum := settings.cache_min_tokens) is not None and tokens >= minimum:
             count = settings.count_tokens
             lookup = self._cache.look_up(request, count, minimum=minimum, look_back=wire.look_back)
@@ -110,6 +111,8 @@ class Service:
     def _current_quotas(self, wire: Wire) -> dict[str, Quota]:
         settings, current = self.settings, {}
         limits = settings.rpm, settings.tpm, settings.output_tpm if wire is ANTHROPIC else None
+        if not any(limits):
+            return {}
         for (unit, quota), limit in zip(self._quotas.items(), limits, strict=True):
             if limit:
                 quota.advance(monotonic(), limit, stepwise=settings.fixed_window)
@@ -137,9 +140,10 @@ class Service:
         if settings.tpm and costs["tokens"] > settings.tpm:
             sizes = f"Limit {settings.tpm}, Requested {costs['tokens']}"
             return Fault(429, message=f"Request too large on tokens per min (TPM): {sizes}.")
-        wait, unit = max([(0.0, ""), *((quota.wait(costs[unit]), unit) for unit, quota in quotas.items())])
-        if not wait:
+        waits = [(wait, unit) for unit, quota in quotas.items() if (wait := quota.wait(costs[unit]))]
+        if not waits:
             return None
+        wait, unit = max(waits)
         message = f"Rate limit reached on {unit} per min. Please try again in {wait:.3f}s."
         return Fault(429, message=message, headers={"Retry-After": str(ceil(wait))})
 
@@ -166,7 +170,7 @@ class Service:
             raise Fault(self._random.choice((500, 503)), message="The server had an error.")
         try:
             answer = self.settings.answer(request)
-            if isawaitable(answer):
+            if not isinstance(answer, str) and isawaitable(answer):
                 answer = await answer
             if isinstance(answer, str):
                 return answer
@@ -185,7 +189,7 @@ class Service:
                 text, completion.end, completion.stop = text[: text.index(stop)], "stop", stop
         reasoning = self.settings.reasoning_tokens if limits.thinks else 0
         output = reasoning + count(text)
-        room = min((bound for bound in (limits.cap, call.room) if bound is not None), default=output)
+        room = min([bound for bound in (output, limits.cap, call.room) if bound is not None])
         if output > room:
             output, reasoning = room, min(reasoning, room)
             fits = bisect_right(range(1, len(text)), room - reasoning, key=lambda end: count(text[:end]))

@@ -94,8 +94,7 @@ class OpenAI(Wire):
     def blocks(self, body: Json) -> list[Block]:
         blocks = super().blocks(body)
         if (body.get("prompt_cache_options") or {}).get("mode") != "explicit":
-            role, text, _, number = blocks[-1]
-            blocks[-1] = Block(role, text, True, number)
+            blocks[-1].breakpoint = True
         return blocks
 
     def limits(self, request: Request, settings: Settings) -> Limits:
@@ -182,7 +181,7 @@ class Anthropic(Wire):
         blocks = (self._parts("system", system, -1) if system else []) + super().blocks(body)
         require(all(block.text for block in blocks), "messages: text content blocks must be non-empty")
         if body.get("cache_control"):
-            blocks[-1] = blocks[-1]._replace(breakpoint=True)
+            blocks[-1].breakpoint = True
         return blocks
 
     def limits(self, request: Request, settings: Settings) -> Limits:
@@ -318,7 +317,7 @@ def _stop_or_length(completion: Completion) -> str:
 
 def _check_breakpoints(request: Request) -> None:
     if len(request.blocks) > MAX_BREAKPOINTS:
-        marked = sum(block.breakpoint for block in request.blocks)
+        marked = sum([block.breakpoint for block in request.blocks])
         require(marked <= MAX_BREAKPOINTS, f"At most {MAX_BREAKPOINTS} cache breakpoints are allowed.")
 
 
@@ -339,6 +338,7 @@ def _truncate(blocks: list[Block], tokens: int, context: int, settings: Settings
     if tokens > context:
         last = blocks[-1].text
         kept = len(last) * (context // 2) // tokens
-        blocks[:] = [blocks[-1]._replace(text=last[len(last) - kept :])]
+        del blocks[:-1]
+        blocks[0].text = last[len(last) - kept :]
         return settings.count_tokens(blocks[0].text)
     return tokens
