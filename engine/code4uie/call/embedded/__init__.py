@@ -25,12 +25,13 @@ class EmbeddedModel:
     width = 16
     """How many calls to keep in flight. More would cost memory and gain no speed."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, float32: bool = False) -> None:
+        """`float32` gives up int8 (on x86) or bfloat16 (on CUDA), to match transformers' own replies."""
         with needs_extra("local", "The embedded model"):
             for library in ("torch", "transformers"):
                 if find_spec(library) is None:
                     raise ModuleNotFoundError(name=library)
-        self._name = name
+        self._name, self._float32 = name, float32
         self._calls: SimpleQueue[tuple[Prompt, Future[Reply]] | None] = SimpleQueue()
         self._unanswered: set[Future[Reply]] = set()
         self._closing = Event()
@@ -86,7 +87,7 @@ class EmbeddedModel:
         from code4uie.call.embedded.decoder import load_decoder
 
         vocabulary = self._vocabulary
-        decoder = load_decoder(self._name, self._closing)
+        decoder = load_decoder(self._name, self._closing, float32=self._float32)
         running: dict[Answer, Future[Reply]] = {}
         while not self._closing.is_set():
             while not running or not self._calls.empty():

@@ -12,6 +12,7 @@ from code4uie.call.model import Reply, Usage
 from code4uie.errors import InputError, PromptTooLong
 from code4uie.prompt.form import Prompt
 
+_LONGEST_DRAFT = 4
 _REPEATS = re.compile(r"(.{8,}?)\1{3,}", re.DOTALL)
 
 
@@ -19,12 +20,12 @@ _REPEATS = re.compile(r"(.{8,}?)\1{3,}", re.DOTALL)
 def loading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"Cannot load the model '{name}'. Give a folder that holds a causal language model, or its name on "
-            f"the Hugging Face Hub, such as HuggingFaceTB/SmolLM2-1.7B-Instruct; the first use of a name needs "
-            f"the network. The cause: {cause}"
+            f"Cannot load the model '{name}'. Give a folder that holds a causal language model, or its name "
+            "on the Hugging Face Hub, such as HuggingFaceTB/SmolLM2-1.7B-Instruct; the first use of a name "
+            f"needs the network. The cause: {cause}"
         ) from error
 
 
@@ -32,7 +33,7 @@ class Vocabulary:
     def __init__(self, name: str) -> None:
         with loading(name):
             self._tokenizer = AutoTokenizer.from_pretrained(  # type: ignore[no-untyped-call]
-                name, trust_remote_code=False, split_special_tokens=True, add_eos_token=False
+                name, trust_remote_code=False, split_special_tokens=True
             )
         self._ids: dict[str, int] = self._tokenizer.get_vocab()
         self._spellings = sorted(self._ids)
@@ -57,8 +58,7 @@ class Answer:
         self._prompt, self._vocabulary, self._ends = prompt, vocabulary, ends
         self.tokens = vocabulary.encode(prompt.code)
         self._input = len(self.tokens)
-        self.limit = self._input + prompt.max_tokens
-        if self.limit > context:
+        if self._input + prompt.max_tokens > context:
             raise PromptTooLong(
                 f"The prompt's {self._input:,} tokens and {prompt.max_tokens:,} for the reply "
                 f"exceed the model's context of {context:,}."
@@ -70,8 +70,10 @@ class Answer:
         self.choices = vocabulary.extensions(self.tokens.pop()) if prompt.opening else None
         """The tokens that may come next, or None for any."""
         self._start = len(self.tokens)
+        self.limit = self._start + prompt.max_tokens
         pairs = zip(vocabulary.encode(prompt.shared_code), self.tokens[:-1], strict=False)
         self.shared = tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        """The first tokens, which other prompts repeat."""
         self.reused = 0
         self.reply: Reply | None = None
 
@@ -96,15 +98,12 @@ class Answer:
         longest, after = 0, 0
         for end in range(last):
             length = 0
-            while length < min(end + 1, DRAFT) and tokens[end - length] == tokens[last - length]:
+            while length < min(end + 1, _LONGEST_DRAFT) and tokens[end - length] == tokens[last - length]:
                 length += 1
             if length >= longest:
                 longest, after = length, end + 1
         # A longer match earns a longer guess. A wrong guess costs as much as a token of the prompt.
         return tokens[after : after + min(longest, self.limit - len(tokens) - 1)]
-
-
-DRAFT = 4
 
 
 def _is_looping(text: str, question: str) -> bool:

@@ -6,9 +6,9 @@ from threading import Event
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, StoppingCriteriaList
+from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteriaList
 
-from code4uie.call.embedded import packed
+from code4uie.call.embedded import int8, packed
 from code4uie.call.embedded.answer import Answer, loading
 from code4uie.call.embedded.packed import Memory, Piece
 from code4uie.errors import JobStopped
@@ -26,6 +26,8 @@ class Decoder:
         config, ends = network.config.get_text_config(), network.generation_config.eos_token_id
         self.context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self.ends: set[int] = set(ends) if isinstance(ends, list) else {ends} - {None}
+        # Greedy, whatever the publisher chose.
+        network.generation_config = GenerationConfig()  # type: ignore[no-untyped-call]
 
     def advance(self, answers: list[Answer]) -> None:
         """Do one step's work towards these answers, the oldest first."""
@@ -45,11 +47,6 @@ class Decoder:
             tokens,
             attention_mask=torch.ones_like(tokens),
             max_length=answer.limit,
-            max_new_tokens=None,
-            do_sample=False,
-            num_beams=1,
-            repetition_penalty=1.0,
-            pad_token_id=0,
             logits_processor=[restrict],
             stopping_criteria=StoppingCriteriaList([write]),
         )
@@ -74,7 +71,7 @@ class BatchDecoder(Decoder):
         room = STEP_TOKENS
         for answer, memory in self._memories.items():
             piece = _next_piece(answer, memory)
-            if piece.memory in step:
+            if piece.memory in step:  # An older answer is reading the prefix that both need.
                 continue
             if piece.memory is not memory:
                 answer.reused -= len(piece.tokens)
@@ -121,26 +118,25 @@ def _restricted(logits: torch.Tensor, choices: list[int] | None) -> torch.Tensor
     return kept
 
 
-def load_decoder(name: str, closing: Event) -> Decoder:
+def load_decoder(name: str, closing: Event, *, float32: bool) -> Decoder:
     def stop_if_closing(*_: object) -> None:
         if closing.is_set():
             raise JobStopped("The embedded model is closed.")
 
-    device, dtype = _hardware()
     with loading(name):
-        network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
-    network.to(device)
+        network: Any = AutoModelForCausalLM.from_pretrained(name, dtype="auto", trust_remote_code=False)
+    can_batch = network.config.model_type in packed.ARCHITECTURES
+    if torch.cuda.is_available():
+        bfloat16 = not float32 and torch.cuda.is_bf16_supported(including_emulation=False)
+        network.to("cuda", torch.bfloat16 if bfloat16 else torch.float32)
+    elif torch.backends.mps.is_available():
+        network.to("mps", torch.float32)
+    elif can_batch and int8.is_supported() and not float32:
+        int8.quantize(network, stop_if_closing)
+    else:
+        network.float()
     for module in network.modules():
         if isinstance(module, torch.nn.ModuleList):
             for layer in module:  # A whole pass can take many seconds, which is too long for Ctrl-C.
                 layer.register_forward_pre_hook(stop_if_closing)
-    return BatchDecoder(network) if network.config.model_type in packed.ARCHITECTURES else Decoder(network)
-
-
-def _hardware() -> tuple[Any, torch.dtype]:
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "cuda", torch.bfloat16 if native else torch.float32
-    if torch.backends.mps.is_available():
-        return "mps", torch.float32
-    return "cpu", torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return BatchDecoder(network) if can_batch else Decoder(network)

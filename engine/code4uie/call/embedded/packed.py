@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import AttentionInterface, PreTrainedModel
 
 ARCHITECTURES = frozenset(
-    {"gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"}
+    {"gemma3_text", "gpt_neox", "granite", "llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"}
 )
 """Those whose attention is exactly what `_attend` computes. The tests compare each with `generate`."""
 
