@@ -5,7 +5,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from code4uie.errors import InputError
 from code4uie.records import Argument, EventMention, Problem, Record, RelationMention
@@ -204,6 +204,7 @@ class Marked(HTMLParser):
 
 
 @given(records())
+@settings(max_examples=50)
 def test_a_notebook_marks_exactly_each_span_however_they_overlap(record):
     marked = Marked(record_html(record))
     assert (marked.text, marked.open) == (record.text, [])

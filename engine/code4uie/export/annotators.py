@@ -40,14 +40,12 @@ def _labelled(record: Record, lost: Counter[str]) -> _Labelled:
     return _Labelled(labels, relations + roles)
 
 
-def _fields(record: Record, taken: tuple[str, ...], lost: Counter[str]) -> Json:
-    fields = {"id": record.id, "text": record.text}
+def _task_data(record: Record) -> Json:
+    """Meta fields become columns in Label Studio, except any whose name is taken."""
+    data: Json = {"id": record.id, "text": record.text}
     for name, value in record.meta.items():
-        while name in taken or name in fields:
-            name = f"meta_{name}"
-            lost["meta fields with a name that the tool uses (each now starts with meta_)"] += 1
-        fields[name] = value
-    return fields
+        (data.setdefault("meta", {}) if name in ("id", "text", "meta") else data)[name] = value
+    return data
 
 
 def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
@@ -80,7 +78,7 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
             for label, a, b in arrows
         )
         return {
-            "data": _fields(record, (), lost),
+            "data": _task_data(record),
             "annotations": [{"result": result}] if record.labelled else [],
         }
 
@@ -95,28 +93,39 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
 
 
 def write_doccano(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
+    """Doccano has one shape of row for projects with relations, and another for those without."""
     # Doccano's importer can look a span up by id across rows, so ids run on through the file.
     next_id = 0
 
     def row(record: Record) -> Json:
         nonlocal next_id
         spans, arrows = _labelled(record, lost)
+        # Under one key, because the whole import fails if one row lacks a column that another has.
+        fields: Json = {"id": record.id, "text": record.text, "meta": record.meta}
+        if not record.labelled:
+            return fields
+        # Doccano's editor counts as JavaScript does, where an emoji is two.
+        wide = [match.start() for match in _ASTRAL.finditer(record.text)]
         first, next_id = next_id, next_id + len(spans) + len(arrows)
-        astral = [match.start() for match in _ASTRAL.finditer(record.text)]
-
-        def utf16(offset: int) -> int:
-            """Doccano's editor counts as JavaScript does, where an emoji is two."""
-            return offset + bisect_left(astral, offset)
-
-        return _fields(record, ("entities", "relations", "label", "Comments"), lost) | {
-            "entities": [
-                {"id": id_, "label": label, "start_offset": utf16(span.start), "end_offset": utf16(span.end)}
-                for id_, (label, span) in enumerate(spans, first)
-            ],
-            "relations": [
-                {"id": id_, "from_id": first + a, "to_id": first + b, "type": label}
-                for id_, (label, a, b) in enumerate(arrows, first + len(spans))
-            ],
-        }
+        entities = [
+            {
+                "id": id_,
+                "label": label,
+                "start_offset": span.start + bisect_left(wide, span.start),
+                "end_offset": span.end + bisect_left(wide, span.end),
+            }
+            for id_, (label, span) in enumerate(spans, first)
+        ]
+        if record.labelled == ("entities",):
+            # It takes either form. Scripts write triples in code points, so with an emoji they are ambiguous.
+            return fields | {
+                "label": entities if wide else [[span.start, span.end, label] for label, span in spans]
+            }
+        fields["entities"] = entities
+        fields["relations"] = [
+            {"id": id_, "from_id": first + a, "to_id": first + b, "type": label}
+            for id_, (label, a, b) in enumerate(arrows, first + len(spans))
+        ]
+        return fields
 
     write_lines(map(row, records), path)

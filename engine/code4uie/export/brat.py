@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
+from string import digits
 
 from code4uie.export.spans import Span, Spans
 from code4uie.records import Attributes, Mention, Record
 
 UNTYPED = "Span"
+"""brat has no span without a type."""
 MAX_NAME = 50
 """Characters of an id that a file name keeps: at four bytes each, any file system takes them."""
 
@@ -92,15 +94,18 @@ class _Project:
         return f"{offsets}\t{' '.join(line[0] for line in lines)}"
 
     def _arguments(self, event: str, fillers: list[tuple[str, int]]) -> Iterator[str]:
-        """brat numbers the repeats of a role: Theme, Theme2."""
+        """brat numbers the repeats of a role (Theme, Theme2), and takes any last digits for that number."""
         declared, repeats = self._roles[event], Counter[str]()
-        for label, filler in fillers:
-            # So a role's own last digit must not look like such a number.
-            role = self._word(label, ":") + ("_" if label[-1:].isdigit() else "")
-            self._lost["roles that end in a digit (each now ends in _)"] += label[-1:].isdigit()
-            declared.add(role)
+        roles = [self._word(label, ":") for label, _ in fillers]
+        bases = set(roles)
+        for role, (_, filler) in zip(roles, fillers, strict=True):
+            if role != (base := role.rstrip(digits)) and base in bases:
+                self._lost["roles that brat would take for another's repeat (each now ends in _)"] += 1
+                role = base = f"{role}_"
+            declared.add(base or role)
             repeats[role] += 1
-            yield f" {role}{repeats[role] if repeats[role] > 1 else ''}:T{filler + 1}"
+            number = repeats[role] if repeats[role] > 1 and role == base else ""
+            yield f" {role}{number}:T{filler + 1}"
 
     def _attributes(self, target: str, attributes: Attributes | None) -> Iterator[str]:
         for label, value in (attributes or {}).items():
@@ -111,6 +116,7 @@ class _Project:
             if value is True:
                 yield f"{name} {target}"
             else:
+                self._lost["attributes that are numbers (each is now text)"] += isinstance(value, int)
                 values.add(word := self._word(str(value)))
                 yield f"{name} {target} {word}"
 

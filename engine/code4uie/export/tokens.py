@@ -61,7 +61,7 @@ def _conll_lines(record: Record, lost: Counter[str]) -> Iterator[str]:
         tags |= {first: f"B-{label}"} | dict.fromkeys(rest, f"I-{label}")
     for sentence in sentences:
         for start, end in sentence:
-            yield f"{record.text[start:end]} -X- _ {tags.get(start, 'O')}\n"
+            yield f"{record.text[start:end]} {tags.get(start, 'O')}\n"
         yield "\n"
 
 

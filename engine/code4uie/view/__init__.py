@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from code4uie.export.staging import staged
 from code4uie.records import Record
-from code4uie.score import Evaluation, _pairs, score
+from code4uie.score import Evaluation, paired, score
 from code4uie.view import page
 from code4uie.view.card import Palette, card
 from code4uie.view.findings import findings, judged
@@ -39,14 +39,14 @@ def record_html(record: Record) -> str:
 
 
 def _against_gold(results: list[Record], gold: list[Record], evaluation: Evaluation) -> Iterator[Entry]:
-    paired = set()
-    for result, expected in _pairs(results, gold):
+    scored = set()
+    for result, expected in paired(results, gold):
         found = judged(result, expected, evaluation.by_type.keys())
         if result is None:
             yield Entry(expected, found, "no result")
         else:
-            paired.add(result.id)
+            scored.add(result.id)
             yield Entry(result, found)
     for result in results:
-        if result.id not in paired:
+        if result.id not in scored:
             yield Entry(result, findings(result), "not in the gold")
