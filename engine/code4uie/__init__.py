@@ -1,0 +1,49 @@
+"""Entities, relations and events with exact offsets, from an LLM and a few labelled examples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from code4uie.errors import CallFailed, Code4UIEError, InputError, JobStopped
+    from code4uie.extractor import Extractor
+    from code4uie.job.inputs import Files
+    from code4uie.job.summary import job_status
+    from code4uie.options import Limits, Method
+    from code4uie.records import Record
+    from code4uie.schema.classes import Entity, Event, Relation, role
+    from code4uie.tools import build_index, convert, evaluate, write_viewer
+
+__all__ = [
+    "CallFailed",
+    "Code4UIEError",
+    "Entity",
+    "Event",
+    "Extractor",
+    "Files",
+    "InputError",
+    "JobStopped",
+    "Limits",
+    "Method",
+    "Record",
+    "Relation",
+    "build_index",
+    "convert",
+    "evaluate",
+    "job_status",
+    "role",
+    "write_viewer",
+]
+
+# Lightest first. A name is imported when it is first used, so that the CLI starts quickly.
+_HOMES = ("errors", "options", "records", "schema.classes", "tools", "job.inputs", "job.summary", "extractor")
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"code4uie.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'code4uie' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

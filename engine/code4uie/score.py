@@ -125,7 +125,7 @@ def score(
         measure: defaultdict(Counter) for measure in measures
     }
     spellings: dict[str, str] = {}
-    pairs = list(_pairs(found, truth))
+    pairs = list(paired(found, truth))
     for result, expected in pairs:
         for measure in measures:
             if getattr(expected, _KIND_OF[measure]) is None:
@@ -152,7 +152,7 @@ def _measures_in(records: list[Record]) -> tuple[str, ...]:
     return tuple(m for m, kind in _KIND_OF.items() if kind in kinds and (m != "arguments" or has_arguments))
 
 
-def _pairs(results: list[Record], gold: list[Record]) -> Iterator[tuple[Record | None, Record]]:
+def paired(results: list[Record], gold: list[Record]) -> Iterator[tuple[Record | None, Record]]:
     """Match by id, and by text where the two files name their documents differently."""
     by_id = {result.id: result for result in results}
     gold_ids = {expected.id for expected in gold}

@@ -4,14 +4,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import Any, Literal
+from typing import Any
 
 import sentencex
 
-from code4uie.records import Mention, Problem, Record
+from code4uie.options import Split
+from code4uie.records import EventMention, Mention, Problem, Record, RelationMention
 
-Split = Literal["sentence", "passage", "none"]
 Span = tuple[int, int]
 
 MAX_SENTENCE = 1_500
@@ -122,7 +121,8 @@ def _moved(item: Any, by: int) -> Any:
 def _extents(record: Record) -> Iterator[Span]:
     for mention in record.mentions():
         yield mention.start, mention.end
-    for item in chain(record.relations or (), record.events or ()):
+    items: tuple[RelationMention | EventMention, ...] = (*(record.relations or ()), *(record.events or ()))
+    for item in items:
         start, end = min(m.start for m in item.mentions()), max(m.end for m in item.mentions())
         if end - start <= MAX_SENTENCE:
             yield start, end

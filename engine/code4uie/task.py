@@ -1,13 +1,11 @@
 """What a job asks for. The five tasks differ only in this description."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from code4uie.errors import InputError
+from code4uie.options import TaskName
 from code4uie.records import Kind
 from code4uie.schema.model import BASE_OF_KIND, Schema
-
-TaskName = Literal["ner", "re", "ed", "eae", "ee"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from code4uie.schema.model import Class, Schema
 from code4uie.task import Task
 
 MAX_REPLY_CHARS = 500_000
+_CUT_OFF = ("cut-off", "the reply ran out of room, so items may be missing")
 
 _says_nothing = re.compile(
     r"(?:^|[=:`]|import) *+(?:None|\[\s*+\])[ .`]*+(?:#[^\n]*+)?\r?$", re.MULTILINE
@@ -30,17 +31,17 @@ def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = 
         elif items.class_of(call.name) or '("' in call.source[: len(call.name) + 2]:
             broken.append(("unreadable", call.source))
     if cut_off:
-        broken = [("cut-off", "the reply ran out of room, so items may be missing")]
+        broken = [_CUT_OFF]
     elif not (broken or items.understood or items.problems or _says_nothing(code)):
-        broken = [unreadable(reply)]
-    notes = dict.fromkeys(items.problems + broken)
-    problems = tuple(Problem(kind, detail, 0, len(text)) for kind, detail in notes)
+        broken = [_unreadable(reply)]
     lists: dict[str, Any] = {kind: tuple(found) for kind, found in items.found.items()}
-    return Record("", text, problems=problems, **lists)
+    return Record("", text, problems=_problems(items.problems + broken, text), **lists)
 
 
-def parse_imports(reply: str, schema: Schema, task: Task) -> tuple[tuple[Class, ...], list[tuple[str, str]]]:
-    """The classes that a first stage names, and the kind and detail of each problem."""
+def parse_imports(
+    reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = False
+) -> tuple[tuple[Class, ...], tuple[Problem, ...]]:
+    """The classes that a first stage names."""
     code = _answer(reply)
     imported = _import_list(code)
     names = dict.fromkeys(re.findall(r"[^\W\d]\w*", re.sub("#.*", "", "\n".join(imported)) or code))
@@ -53,12 +54,19 @@ def parse_imports(reply: str, schema: Schema, task: Task) -> tuple[tuple[Class, 
     )
     known = {"None", *(cls.name for cls in schema.classes)}
     unknown = [n for n in names if n not in known and not any(schema.find(kind, n) for kind in task.kinds)]
-    if imported and names:
-        return classes, [("unknown-class", name) for name in unknown]
-    return classes, [] if classes or _says_nothing(code) else [unreadable(reply)]
+    notes = [("unknown-class", name) for name in unknown if imported]
+    if cut_off:
+        notes = [_CUT_OFF]
+    elif not (classes or (imported and names) or _says_nothing(code)):
+        notes = [_unreadable(reply)]
+    return classes, _problems(notes, text)
 
 
-def unreadable(reply: str) -> tuple[str, str]:
+def _problems(notes: list[tuple[str, str]], text: str) -> tuple[Problem, ...]:
+    return tuple(Problem(kind, detail, 0, len(text)) for kind, detail in dict.fromkeys(notes))
+
+
+def _unreadable(reply: str) -> tuple[str, str]:
     if len(reply) > MAX_REPLY_CHARS:
         return "unreadable", f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters"
     return "unreadable", reply.strip()[:200] or "the reply is empty"

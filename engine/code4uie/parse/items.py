@@ -75,12 +75,12 @@ class Items:
         if not triggers and not self._task.events_given:
             raise _Rejected("unreadable", f"{call.name} has no trigger")
         arguments = []
-        for role, value in values if self._task.with_roles else ():
-            for filler in _as_list(value) if role else ():
-                try:
-                    arguments.append(Argument(role.label, self._filler(role, filler)))  # type: ignore[union-attr]
-                except _Rejected as rejection:
-                    self.problems.append(rejection.args)
+        fillers = [(role, filler) for role, value in values if role for filler in _as_list(value)]
+        for role, filler in fillers if self._task.with_roles else ():
+            try:
+                arguments.append(Argument(role.label, self._filler(role, filler)))
+            except _Rejected as rejection:
+                self.problems.append(rejection.args)
         trigger = Mention("" if self._task.events_given else _text(triggers[0], call.name))
         return EventMention(cls.label, trigger, tuple(arguments), attributes)
 

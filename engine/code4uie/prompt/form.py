@@ -1,6 +1,7 @@
 """A prompt, in a form that suits both a chat model and a model that continues code."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 
@@ -24,6 +25,13 @@ class Prompt:
     """Where a model that continues code has finished its answer."""
     shots_are_shared: bool = False
     """Whether every prompt with this header has these shots too."""
+    header_is_shared: bool = True
+    """Whether the header comes back often enough to be worth paying to cache."""
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        """The system message, then the user's and the model's turns."""
+        return self.header, *chain.from_iterable(self.shots), self.question
 
     @property
     def shared_code(self) -> str:

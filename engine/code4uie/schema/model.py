@@ -56,13 +56,16 @@ class Class:
     """Inherited ones too. For a relation: head, then tail."""
     attributes: tuple[Attribute, ...] = ()
 
+    @property
+    def fields(self) -> tuple[Role | Attribute, ...]:
+        return (*self.roles, *self.attributes)
+
     def field(self, spelling: str) -> Role | Attribute | None:
-        return self._fields.get(loose(spelling))
+        return self._by_spelling.get(loose(spelling))
 
     @cached_property
-    def _fields(self) -> dict[str, Role | Attribute]:
-        fields: tuple[Role | Attribute, ...] = (*self.roles, *self.attributes)
-        return {loose(role.label): role for role in self.roles} | {loose(f.name): f for f in fields}
+    def _by_spelling(self) -> dict[str, Role | Attribute]:
+        return {loose(role.label): role for role in self.roles} | {loose(f.name): f for f in self.fields}
 
 
 @dataclass(frozen=True)

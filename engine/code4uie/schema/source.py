@@ -83,7 +83,7 @@ class _Reader:
         if options or not isinstance(label, str):
             raise self._error(node, 'a class takes only label="..." and abstract=True')
 
-        inherited = (*parent.roles, *parent.attributes) if parent else ANY_ENDS * (kind == "relations")
+        inherited = parent.fields if parent else ANY_ENDS * (kind == "relations")
         fields: dict[str, Role | Attribute] = {field.name: field for field in inherited}
         for statement, field in self._fields(node):
             if isinstance(field, Role) and kind != "events" and field.name not in fields:
@@ -104,9 +104,10 @@ class _Reader:
                 raise self._error(statement, "write each field as `name: Type`, with no methods")
             if not isinstance(statement, ast.AnnAssign) or (name := _name(statement.target)) == "trigger":
                 continue
-            described = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
-            doc = _one_line(self._literal(following.value)) if described else ""
-            types, choices = [], []
+            text = following.value if isinstance(following, ast.Expr) else None
+            doc = _one_line(text.value) if isinstance(text, ast.Constant) else ""
+            types: list[str] = []
+            choices: list[Any] = []
             for part in self._alternatives(statement.annotation):
                 if isinstance(part, ast.Subscript):
                     values = self._literal(part.slice)

@@ -1,0 +1,82 @@
+"""The most that any model could score: a simulated one answers the gold strings, and the engine places them.
+
+python -m bench.perfect
+"""
+
+import json
+import re
+
+from bench.datasets import SETS, table
+from code4uie import Extractor, Method, Record, evaluate
+from code4uie.score import Evaluation
+from code4uie.split import sentences
+from code4uie.testing import Request, Simulator
+
+
+class PerfectModel:
+    """Answers with the gold strings that lie inside the sentence that it is shown, in reading order."""
+
+    def __init__(self, gold: list[Record]) -> None:
+        self._sentences: dict[str, tuple[Record, int, int]] = {}
+        for record in gold:
+            for start, end in [*sentences(record.text), (0, len(record.text))]:
+                self._sentences.setdefault(record.text[start:end], (record, start, end))
+
+    def __call__(self, request: Request) -> str:
+        record, start, end = self._sentences[json.loads(request.question.removeprefix("text = "))]
+
+        def inside(*mentions) -> bool:
+            return all(start <= mention.start and mention.end <= end for mention in mentions)
+
+        calls = [(e.start, e.type, [_span(e, typed=False)]) for e in record.entities or () if inside(e)]
+        for relation in record.relations or ():
+            if inside(relation.head, relation.tail):
+                calls.append(
+                    (relation.head.start, relation.type, [_span(relation.head), _span(relation.tail)])
+                )
+        for event in record.events or ():
+            roles: dict[str, list[str]] = {}
+            for argument in sorted(event.arguments, key=lambda argument: argument.mention.start):
+                if inside(argument.mention):
+                    roles.setdefault(_name(argument.role), []).append(_span(argument.mention))
+            if inside(event.trigger):
+                values = [f"{role}=[{', '.join(spans)}]" for role, spans in roles.items()]
+                calls.append((event.trigger.start, event.type, [_span(event.trigger), *values]))
+        calls.sort(key=lambda call: call[0])
+        if "import <their names" in request.text:
+            return f"from Schema import {', '.join(_name(label) for _, label, _ in calls) or None}"
+        written = (f"{_name(label)}({', '.join(values)})" for _, label, values in calls)
+        return f"result = [{', '.join(written)}]"
+
+
+def _name(label: str) -> str:
+    return re.sub(r"\W", "_", label)
+
+
+def _span(mention, *, typed: bool = True) -> str:
+    return f"{_name(mention.type)}({mention.text!r})" if typed and mention.type else repr(mention.text)
+
+
+def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
+    data = SETS[name]
+    with Simulator(answer=PerfectModel(gold), record=False) as server:
+        extractor = Extractor(
+            data.schema,
+            examples=None if data.schema else gold,
+            task=data.task,
+            model="openai:perfect",
+            base_url=server.url,
+            method=Method(k=0, **method),
+        )
+        results = list(extractor.stream(Record(record.id, record.text) for record in gold))
+    return evaluate(results, gold, task=data.task)
+
+
+if __name__ == "__main__":
+    rows = []
+    for name, data in SETS.items():
+        splits = ("pool", "dev", "test") if name == "casie" else ("test",)
+        gold = [record for split in splits for record in data.records(split)]
+        for measure, score in ceiling(name, gold).measures.items():
+            rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])
+    print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1"], rows))

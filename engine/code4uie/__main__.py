@@ -1,0 +1,5 @@
+import sys
+
+from code4uie.cli import main
+
+sys.exit(main())

@@ -1,0 +1,104 @@
+"""What the Batch APIs have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, ClassVar, NamedTuple
+
+import aiohttp
+import orjson
+
+from code4uie.call.http import network_fault, read_body
+from code4uie.call.providers.base import Provider
+from code4uie.records import Json
+
+_NO_TOTAL_LIMIT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+
+
+class Outcome(NamedTuple):
+    """How one item of a batch ended, as the response that it would have had online."""
+
+    custom_id: str
+    status: int
+    body: Any
+
+
+class Ended(NamedTuple):
+    result_paths: list[str]
+    """Items that are in none of these expired or were cancelled, unbilled."""
+    failure: str | None = None
+    queue_was_full: bool = False
+
+
+class BatchApi(ABC):
+    max_items: ClassVar[int]
+    max_bytes: ClassVar[int]
+    path: ClassVar[str]
+    finds_for_certain: ClassVar[bool]
+    """Whether `find` can only ever return our own batch."""
+
+    def __init__(self, provider: Provider, session: aiohttp.ClientSession) -> None:
+        self._provider = provider
+        self._session = session
+
+    @abstractmethod
+    def line(self, custom_id: str, request: Json) -> bytes: ...
+
+    @abstractmethod
+    async def create(self, lines: list[bytes], token: str) -> str:
+        """Submit a batch, and return its id."""
+
+    @abstractmethod
+    async def find(self, token: str, items: int, submitted_at: float) -> list[str]:
+        """The ids that a batch may have, when the response to its creation was lost."""
+
+    @abstractmethod
+    async def ended(self, batch_id: str) -> Ended | None: ...
+
+    @abstractmethod
+    def _outcome(self, line: Json) -> Outcome | None: ...
+
+    async def cancel(self, batch_id: str) -> None:
+        await self._json("POST", f"{self.path}/{batch_id}/cancel")
+
+    async def outcomes(self, path: str) -> AsyncIterator[Outcome]:
+        async with self._request("GET", path) as response:
+            # aiohttp's own line reader refuses long lines.
+            rest = b""
+            async for chunk in response.content.iter_any():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in filter(bytes.strip, lines):
+                    if outcome := self._outcome(orjson.loads(line)):
+                        yield outcome
+            if rest.strip() and (outcome := self._outcome(orjson.loads(rest))):
+                yield outcome
+
+    async def _listed(self, cursor: str) -> AsyncIterator[Json]:
+        """Every batch of the account, newest first."""
+        query: Json = {"limit": 100}
+        while True:
+            page = await self._json("GET", self.path, params=query)
+            for batch in page["data"]:
+                yield batch
+            if not (page["data"] and page.get("has_more")):
+                return
+            query[cursor] = page["data"][-1]["id"]
+
+    async def _json(self, method: str, path: str, **options: Any) -> Any:
+        async with self._request(method, path, **options) as response:
+            return await read_body(response)
+
+    @asynccontextmanager
+    async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = self._provider.url(path)
+        try:
+            async with self._session.request(
+                method, url, allow_redirects=False, timeout=_NO_TOTAL_LIMIT, **options
+            ) as response:
+                if response.status != 200:
+                    raise self._provider.error(
+                        response.status, await read_body(response), response.headers, {}
+                    )
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise network_fault(error, self._provider) from None

@@ -1,0 +1,184 @@
+"""Every model is called through here: within the window, the budget and the quota, and with retries."""
+
+import asyncio
+import logging
+import math
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+
+import tenacity
+
+from code4uie.call.cost import Budget
+from code4uie.call.faults import Cause, Declined, TryAgain
+from code4uie.call.model import Model, Reply
+from code4uie.call.quota import Quota
+from code4uie.call.window import Window
+from code4uie.errors import CallFailed, JobStopped
+from code4uie.prompt.form import Prompt
+
+log = logging.getLogger("code4uie")
+
+FIRST_CONTACT_SECONDS = 10.0
+"""An endpoint that has never been reached is more likely a wrong URL than an outage."""
+_FREE_ATTEMPTS = 4
+_STRIKES = 3
+_MAX_THINKING = 32_000
+PROBE = Prompt("Answer in one word.", (), 'text = "Hello."', 16, header_is_shared=False)
+_backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=15)
+
+
+class Caller:
+    def __init__(self, model: Model, window: Window, quota: Quota, budget: Budget, patience: float) -> None:
+        self.window = window
+        self.quota = quota
+        self.latencies: deque[float] = deque(maxlen=10_000)
+        self.retries = 0
+        self._model = model
+        self._budget = budget
+        self._patience = patience
+        self._loop = asyncio.get_running_loop()
+        self._thinking = Thinking()
+        self._answered_at = self._probed_at = -math.inf
+        self._trouble_since: float | None = None
+        self._reached = self._warned = False
+        self._halted = False
+        self._sending = 0
+        self._quiet = asyncio.Event()
+
+    async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply:
+        """An urgent call continues work that is already paid for, and goes to the front."""
+        try:
+            return await self._attempt(prompt, urgent)
+        except TryAgain as fault:
+            # Most calls succeed at once, and need not pay for setting up the retries.
+            return await self._retry(prompt, fault)
+
+    async def halt(self, grace: float) -> None:
+        """Send nothing more, and give the calls in flight, which will be billed, time to come back."""
+        self._halted = True
+        if self._sending:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._quiet.wait(), grace)
+
+    async def _retry(self, prompt: Prompt, fault: TryAgain) -> Reply:
+        def wait(state: tenacity.RetryCallState) -> float:
+            return 0 if fault.cause is Cause.PARAMETER else max(fault.after or 0, _backoff(state))
+
+        errors = strikes = 0
+        failed_at = perf_counter()
+        async for attempt in tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(TryAgain), wait=wait
+        ):
+            with attempt:
+                try:
+                    if attempt.retry_state.attempt_number == 1:
+                        raise fault
+                    self.retries += 1
+                    return await self._attempt(prompt, urgent=True)
+                except TryAgain as latest:
+                    fault = latest
+                    self._check_patience(fault)
+                    errors += fault.cause in (Cause.SERVER, Cause.DROPPED)
+                    suspect = fault.cause is Cause.TIMEOUT or (
+                        errors > _FREE_ATTEMPTS and fault.cause is not Cause.QUOTA
+                    )
+                    strikes += suspect and await self._answers_others(since=failed_at)
+                    failed_at = perf_counter()
+                    if strikes == _STRIKES:
+                        raise CallFailed(f"{fault} (on every attempt, while other calls succeeded)") from None
+                    raise
+        raise AssertionError("the retries end only by returning or raising")
+
+    async def _answers_others(self, since: float) -> bool:
+        """Tells a poison document from an outage. With no other call to go by, a tiny one is made."""
+        if self._answered_at < since and self._probed_at < since:
+            self._probed_at = perf_counter()
+            with suppress(TryAgain, CallFailed):
+                await self._attempt(PROBE, urgent=True)
+        return self._answered_at >= since
+
+    def _check_patience(self, fault: TryAgain) -> None:
+        now = perf_counter()
+        self._trouble_since = self._trouble_since or now
+        waited = now - self._trouble_since
+        patience = self._patience if self._reached else min(self._patience, FIRST_CONTACT_SECONDS)
+        if waited + (fault.after or 0) > patience:
+            asked = f", and asks for a wait of {fault.after:.0f} s" if fault.after else ""
+            raise JobStopped(f"the endpoint has not answered for {waited:.0f} s{asked}: {fault}")
+        if waited > 5 and not self._warned:
+            self._warned = True
+            log.warning("No call is getting through (%s). Waiting for up to %.0f s", fault, patience)
+
+    async def _attempt(self, prompt: Prompt, urgent: bool) -> Reply:
+        await self.window.acquire(urgent=urgent)
+        try:
+            prompt = self._thinking.with_room(prompt)
+            chars = sum(map(len, prompt.messages))
+            tokens = await self.quota.admit(chars, prompt.max_tokens)
+            reserved = await self._budget.reserve(prompt)
+            may_be_billed = False
+            try:
+                if self._halted:
+                    raise JobStopped("the job is stopping")
+                may_be_billed = True
+                reply = await self._send(prompt)
+                may_be_billed = False
+            except (TryAgain, CallFailed, JobStopped) as error:
+                may_be_billed = isinstance(error, TryAgain) and error.may_be_billed
+                raise
+            finally:
+                self._budget.release(reserved, may_be_billed=may_be_billed)
+            self.quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
+            self._thinking.learn(reply)
+            return reply
+        finally:
+            # Two turns of the loop later, the reply is on disk. Only then is its place given away.
+            self._loop.call_soon(self._loop.call_soon, self.window.release)
+
+    async def _send(self, prompt: Prompt) -> Reply:
+        sent_at = perf_counter()
+        self._sending += 1
+        try:
+            reply = await self._model.complete(prompt)
+        except TryAgain as fault:
+            self._reached |= fault.cause is not Cause.UNREACHABLE
+            if fault.cause is Cause.QUOTA:
+                self.quota.refused(sent_at, fault.after)
+            if fault.cause is not Cause.PARAMETER:
+                self.window.observe(sent_at, None, self._sending - 1)
+            raise
+        except CallFailed as error:
+            self._note_answer()
+            if isinstance(error, Declined):
+                self._budget.charge(error.usage)
+            raise
+        finally:
+            self._sending -= 1
+            if self._halted and not self._sending:
+                self._quiet.set()
+        self._note_answer()
+        self.latencies.append(self._answered_at - sent_at)
+        self.window.observe(sent_at, self._answered_at - sent_at, self._sending)
+        self._budget.charge(reply.usage)
+        return reply
+
+    def _note_answer(self) -> None:
+        self._answered_at, self._trouble_since = perf_counter(), None
+        self._reached, self._warned = True, False
+
+
+class Thinking:
+    """Extra room for a model that reasons before it answers, learnt once for all calls."""
+
+    def __init__(self) -> None:
+        self._room = 0
+
+    def with_room(self, prompt: Prompt) -> Prompt:
+        return replace(prompt, max_tokens=prompt.max_tokens + self._room) if self._room else prompt
+
+    def learn(self, reply: Reply) -> None:
+        unseen = reply.usage.output > len(reply.text.encode()) + 50
+        if reply.cut_off and (unseen or not reply.text.strip() or "<think>" in reply.text):
+            self._room = min(max(self._room, 2_048, 2 * reply.usage.output), _MAX_THINKING)

@@ -1,0 +1,135 @@
+"""One attempt at one request, over aiohttp."""
+
+import sys
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import aiohttp
+import orjson
+
+from code4uie.call.faults import Cause, TryAgain
+from code4uie.call.model import Reply, Usage
+from code4uie.call.providers.base import Allowance, Provider
+from code4uie.errors import CallFailed, JobStopped, PromptTooLong
+from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import chat_tokens, estimate_tokens
+from code4uie.records import Json
+
+MAX_RESPONSE_BYTES = 16_000_000
+_JSON = {"Content-Type": "application/json"}
+_SPARE_FILES = 64
+
+
+class HttpModel:
+    def __init__(
+        self,
+        provider: Provider,
+        session: aiohttp.ClientSession,
+        on_limits: Callable[[Iterable[Allowance]], None],
+    ) -> None:
+        self._provider = provider
+        self._session = session
+        self._on_limits = on_limits
+        self._url = provider.url(provider.path)
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        sent = self._provider.request(prompt)
+        try:
+            async with self._session.post(
+                self._url, data=orjson.dumps(sent), headers=_JSON, allow_redirects=False
+            ) as response:
+                body = await read_body(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise network_fault(error, self._provider) from None
+        self._on_limits(self._provider.allowances(response.headers))
+        reply = interpret(self._provider, response.status, body, response.headers, sent)
+        if not reply.usage.input:  # Limits and the budget need a figure, even from a server that gives none.
+            return Reply(reply.text, Usage(chat_tokens(prompt), estimate_tokens(reply.text)), reply.cut_off)
+        if body.get("system_fingerprint") == "fp_ollama" and _was_truncated(prompt, reply):
+            raise PromptTooLong("Ollama cut the prompt to fit its context")
+        return reply
+
+
+def interpret(provider: Provider, status: int, body: Any, headers: Mapping[str, str], sent: Json) -> Reply:
+    try:
+        if status == 200:
+            # OpenRouter reports a failure inside a 200.
+            error = body.get("error") or (body.get("choices") or [{}])[0].get("error")
+            if not error:
+                return provider.reply(body)
+            code = error.get("code") if isinstance(error, dict) else None
+            status, body = code if isinstance(code, int) else 500, error
+    except (AttributeError, LookupError, TypeError):
+        raise TryAgain(
+            Cause.DROPPED, f"the response is no chat reply: {provider.redact(str(body))[:200]}"
+        ) from None
+    raise provider.error(status, body, headers, sent)
+
+
+async def read_body(response: aiohttp.ClientResponse) -> Any:
+    """The JSON, or else the text, as a proxy's error page is."""
+    raw = await response.content.readany()
+    if not response.content.at_eof():
+        buffer = bytearray(raw)
+        async for chunk in response.content.iter_any():
+            buffer += chunk
+            if len(buffer) > MAX_RESPONSE_BYTES:
+                raise CallFailed(f"the response is larger than the limit of {MAX_RESPONSE_BYTES:,} bytes")
+        raw = bytes(buffer)
+    try:
+        return orjson.loads(raw)
+    except orjson.JSONDecodeError:
+        return raw.decode(errors="replace")
+
+
+def network_fault(error: Exception, provider: Provider) -> Exception:
+    host = provider.endpoint.url.host_port_subcomponent
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return JobStopped(f"{host} has a certificate that cannot be trusted: {error.certificate_error}")
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return TryAgain(Cause.UNREACHABLE, f"the proxy answered {error.status} for {host}")
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return TryAgain(
+            Cause.UNREACHABLE, f"cannot connect to {host} ({getattr(error, 'strerror', None) or 'timed out'})"
+        )
+    if isinstance(error, TimeoutError):
+        return TryAgain(Cause.TIMEOUT, f"{host} did not answer in time")
+    return TryAgain(Cause.DROPPED, f"the connection to {host} broke ({type(error).__name__})")
+
+
+@asynccontextmanager
+async def open_session(provider: Provider, timeout: float) -> AsyncIterator[aiohttp.ClientSession]:
+    url = provider.endpoint.url
+    # aiohttp's trust_env would look the proxy up for every request, and send what is in .netrc too.
+    bypass = url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or "")
+    proxy = None if bypass else urllib.request.getproxies().get(url.scheme)
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers=provider.headers(),
+        proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+        timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=30),
+    ) as session:
+        yield session
+
+
+def sockets_allowed(wanted: int) -> int:
+    """Raise the open-file limit as far as is needed and allowed, and say how many calls then fit."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = wanted + _SPARE_FILES
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return wanted
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard))
+    return max(1, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES)
+
+
+def _was_truncated(prompt: Prompt, reply: Reply) -> bool:
+    """Ollama's OpenAI-style API cuts a long prompt silently. Only its count of tokens shows it."""
+    return reply.usage.input < 0.8 * chat_tokens(prompt)

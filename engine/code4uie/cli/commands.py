@@ -1,0 +1,184 @@
+"""One function a command. Each returns the exit status."""
+
+import ast
+import gc
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import code4uie
+from code4uie import InputError, Limits, Method, Record
+from code4uie.cli import display
+from code4uie.job.store import state_folder
+from code4uie.read import read_rows
+from code4uie.records import BadRow
+from code4uie.schema import shipped_schemas
+
+_DEMO = Path(__file__).parents[1] / "demo"
+
+
+def demo(arguments: Namespace) -> int:
+    method = Method(k=4)
+    with code4uie.Extractor(
+        _DEMO / "schema.py", examples=_DEMO / "examples.jsonl", model=arguments.model, method=method
+    ) as extractor:
+        status = _run(extractor, _DEMO / "news.jsonl", arguments.output)
+    for record in sorted(code4uie.Files(arguments.output), key=lambda record: record.id):
+        display.record(record)
+    display.say(
+        f"The results are in {arguments.output}. The embedded model is tiny and makes mistakes.",
+        "For real work, give `code4uie extract` a strong one, such as --model openai:gpt-6-luna.",
+    )
+    return status
+
+
+def extract(arguments: Namespace) -> int:
+    documents, output = _files(arguments), arguments.output
+    options = {"limit": arguments.limit, "batch_api": arguments.batch_api}
+    with _extractor(arguments) as extractor:
+        if arguments.dry_run:
+            display.forecast(extractor.forecast(documents, output, **options), extractor.limits)
+            return 0
+        if arguments.explain is not None:
+            display.exchanges(extractor.explain(documents, output, arguments.explain))
+            return 0
+        return _run(extractor, documents, output, cancel_batches=arguments.cancel_batches, **options)
+
+
+def index(arguments: Namespace) -> int:
+    count = code4uie.build_index(arguments.examples, arguments.output, method=_from_flags(Method, arguments))
+    display.say(f"Indexed {count:,} distinct sentences. Use it with --examples {arguments.output}")
+    return 0
+
+
+def evaluate(arguments: Namespace) -> int:
+    gold = code4uie.Files(*arguments.gold)
+    evaluation = code4uie.evaluate(arguments.results, gold, task=arguments.task, heads=arguments.heads)
+    display.as_json(evaluation.to_json()) if arguments.json else display.evaluation(evaluation)
+    return 0
+
+
+def convert(arguments: Namespace) -> int:
+    output = Path(arguments.output)
+    _spare_results(output)
+    if output.is_file() and output.stat().st_size and not arguments.force:
+        raise InputError(f"{output} exists. Choose another name, or replace it with --force")
+    counts: Counter[str] = Counter()
+    flaws: Counter[str] = Counter()
+
+    def records() -> Iterator[Record]:
+        for row in read_rows(arguments.inputs, skip=[output], **_files(arguments).columns):
+            if isinstance(row, BadRow):
+                counts["bad rows"] += 1
+                display.say(f"Skipped {row}")
+                continue
+            counts["documents"] += 1
+            counts.update({str(kind): len(getattr(row, kind)) for kind in row.labelled})
+            flaws.update(problem.kind for problem in row.problems)
+            yield row
+
+    lost = code4uie.convert(records(), output, to=arguments.to)
+    display.say(f"Wrote {output}: {display.counted(counts) or 'nothing'}")
+    if flaws:
+        display.say(f"Problems in the records: {display.counted(flaws)}")
+    if lost:
+        display.say(f"What this format cannot hold: {display.counted(lost)}")
+    return int(counts["bad rows"] > 0)
+
+
+def status(arguments: Namespace) -> int:
+    summary = code4uie.job_status(arguments.output)
+    display.as_json(summary) if arguments.json else display.status(summary)
+    return 0
+
+
+def view(arguments: Namespace) -> int:
+    page = Path(arguments.output or Path(arguments.results).with_suffix(".html"))
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: the page's name must end in .html")
+    if page.is_file() and page.stat().st_size and b"code4uie" not in page.read_bytes()[:1000]:
+        raise InputError(f"{page} exists and is not a page that code4uie wrote. Choose another name with -o")
+    code4uie.write_viewer(
+        arguments.results, page, gold=code4uie.Files(*arguments.gold) if arguments.gold else None
+    )
+    display.say(f"Open {page} in a browser")
+    return 0
+
+
+def bench(arguments: Namespace) -> int:
+    from code4uie import sweep
+
+    with ExitStack() as stack:
+        if arguments.simulate is not None:
+            arguments.base_url = stack.enter_context(
+                sweep.simulator(arguments.simulate, arguments.rpm, arguments.tpm)
+            )
+            arguments.model = "openai:simulated" if arguments.model == "local" else arguments.model
+            arguments.rpm = arguments.tpm = arguments.api_key_env = None
+        steps = stack.enter_context(_extractor(arguments)).sweep(_files(arguments), calls=arguments.calls)
+    best = sweep.best(steps)
+    display.as_json({"concurrency": best.concurrency, "steps": steps}) if arguments.json else display.sweep(
+        steps, best
+    )
+    if arguments.plot:
+        sweep.plot(steps, Path(arguments.plot))
+    return 0
+
+
+def schemas(arguments: Namespace) -> int:
+    shipped = shipped_schemas()
+    if arguments.name is None:
+        for name, path in shipped.items():
+            print(f"{name:9}{(ast.get_docstring(ast.parse(path.read_bytes())) or '').splitlines()[0]}")
+    elif file := shipped.get(arguments.name.lower()):
+        sys.stdout.buffer.write(file.read_bytes())
+    else:
+        raise InputError(f"there is no schema {arguments.name}. The schemas are: {', '.join(shipped)}")
+    return 0
+
+
+def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **options: Any) -> int:
+    def to_stdout(result: Record) -> None:
+        sys.stdout.buffer.write(result.to_line())
+        sys.stdout.buffer.flush()
+
+    # A job makes many short-lived objects and next to no cycles, so frequent collections are wasted.
+    gc.set_threshold(20_000, 20, 100)
+    with display.progress() as show:
+        summary = extractor.run(
+            documents, output, on_progress=show, on_result=None if output else to_stdout, **options
+        )
+    if summary.failed and output:
+        display.say(f"`code4uie status {output}` lists the failures. Running again retries them.")
+    return int(summary.failed + summary.bad_rows > 0)
+
+
+def _extractor(arguments: Namespace) -> "code4uie.Extractor":
+    arguments.stages = int(arguments.stages) if arguments.stages.isdigit() else arguments.stages
+    names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields")
+    return code4uie.Extractor(
+        arguments.schema,
+        method=_from_flags(Method, arguments),
+        limits=_from_flags(Limits, arguments),
+        **{name: getattr(arguments, name) for name in names},
+    )
+
+
+def _files(arguments: Namespace) -> "code4uie.Files":
+    return code4uie.Files(*arguments.inputs, text_column=arguments.text_column, id_column=arguments.id_column)
+
+
+def _from_flags(options: Any, arguments: Namespace) -> Any:
+    return options(
+        **{field.name: getattr(arguments, field.name) for field in fields(options) if field.name in arguments}
+    )
+
+
+def _spare_results(output: Path) -> None:
+    if state_folder(output).exists() and output.exists():
+        raise InputError(f"{output} holds a job's results, so it is never replaced. Choose another name")

@@ -1,0 +1,252 @@
+"""A job on a Batch API. Each pass over the input queues the requests that have no reply yet.
+
+A batch is written down before it is submitted. If its creation is then lost to a crash or the network,
+it is looked for among the account's batches, and so is never submitted twice.
+"""
+
+import asyncio
+import logging
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+import orjson
+import tenacity
+
+from code4uie.call.batch import BATCH_APIS
+from code4uie.call.batch.base import BatchApi, Ended, Outcome
+from code4uie.call.caller import PROBE, Thinking
+from code4uie.call.cost import Budget
+from code4uie.call.faults import Cause, Declined, TryAgain
+from code4uie.call.http import interpret, open_session
+from code4uie.call.model import Reply
+from code4uie.call.providers.base import Provider
+from code4uie.call.target import Target
+from code4uie.errors import CallFailed, JobStopped, PromptTooLong
+from code4uie.job.replies import key_of
+from code4uie.job.scheduler import Deferred
+from code4uie.job.state import JobState
+from code4uie.options import Limits
+from code4uie.prompt.form import Prompt
+from code4uie.records import Json
+
+log = logging.getLogger("code4uie")
+T = TypeVar("T")
+
+_MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
+_TOO_MANY = r"(?i)too (many|large)|exceed|maximum|at most|limit"
+_ATTEMPTS = 3
+_FRUITLESS_ROUNDS = 5
+
+
+@asynccontextmanager
+async def open_batches(target: Target, limits: Limits, state: JobState) -> AsyncIterator["Batches"]:
+    budget = Budget(state.ledger, target.prices(limits, batch_api=True), limits.budget, state.committed)
+    async with open_session(target.provider, limits.timeout) as session:
+        api = BATCH_APIS[target.service](target.provider, session)
+        yield Batches(api, target.provider, state, budget, target.identity, limits.patience)
+
+
+class Batches:
+    def __init__(
+        self, api: BatchApi, provider: Provider, state: JobState, budget: Budget, model: str, patience: float
+    ) -> None:
+        self._cancelled = False
+        self._over_budget = False
+        self._api, self._provider, self._state, self._budget, self._model = (
+            api,
+            provider,
+            state,
+            budget,
+            model,
+        )
+        self._db = state.store.db
+        self._retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(TryAgain),
+            wait=tenacity.wait_random_exponential(multiplier=0.5, max=60),
+            stop=tenacity.stop_after_delay(patience),
+            reraise=True,
+        )
+        self._thinking = Thinking()
+        self._max_items = api.max_items
+        self._lines: dict[bytes, bytes] = {}
+        self._bytes = 0
+        self._reserved = 0.0
+        self._errors: dict[bytes, CallFailed] = {}
+        self._attempts: Counter[bytes] = Counter()
+        self._fruitless = 0
+        self._stop: JobStopped | None = None
+
+    async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply:
+        """Never returns: the request failed in an earlier round, or waits for the next."""
+        key = key_of(self._model, prompt)
+        if key in self._errors:
+            raise self._errors[key]
+        if (
+            self._cancelled
+            or key in self._lines
+            or self._db.execute("SELECT 1 FROM queued WHERE key = ?", (key,)).fetchone()
+        ):
+            raise Deferred
+        prompt = self._thinking.with_room(prompt)
+        most = self._budget.prices.most(prompt) if self._budget.prices else 0
+        if not self._budget.admits(self._reserved + most):
+            self._over_budget = True
+            raise Deferred
+        # A batch's requests run side by side, so many would pay to write the cache and few would read it.
+        line = self._api.line(key.hex(), self._provider.request(prompt, cache=False))
+        self._lines[key], self._bytes, self._reserved = line, self._bytes + len(line), self._reserved + most
+        if len(self._lines) >= self._max_items or self._bytes >= min(_MAX_BYTES, self._api.max_bytes * 0.9):
+            await self._submit()
+        raise Deferred
+
+    async def end_round(self) -> bool:
+        """Submit what is queued, and say whether there is anything to wait for."""
+        await self._submit()
+        if self._over_budget and not self._state.store.has_open_batches():
+            raise self._budget.exhausted()
+        return self._state.store.has_open_batches()
+
+    async def _submit(self) -> None:
+        keys = list(self._lines)
+        while keys:
+            sent, rest = keys[: self._max_items], keys[self._max_items :]
+            try:
+                await self._create(sent)
+                keys = rest
+            except CallFailed as refusal:
+                # The size that an endpoint takes can be less than the provider's own.
+                if len(sent) == 1 or not (
+                    isinstance(refusal, PromptTooLong) or re.search(_TOO_MANY, str(refusal))
+                ):
+                    raise JobStopped(f"a batch was refused: {refusal}") from None
+                self._max_items = len(sent) // 2
+        self._lines, self._bytes = {}, 0
+
+    async def collect(self, *, cancel: bool, on_wait: Callable[[int, int], None]) -> None:
+        """Wait for every open batch, and keep its replies."""
+        self._cancelled = cancel
+        query = "SELECT token, ids, items, submitted_at, state FROM batches WHERE state != 'collected'"
+        if not (rows := self._db.execute(query).fetchall()):
+            return
+        sent = self._provider.request(PROBE, cache=False)
+        settled, smallest_refused = 0, None
+        for number, (token, ids, items, submitted_at, state) in enumerate(rows):
+            on_wait(len(rows) - number, sum(row[2] for row in rows[number:]))
+            if state == "unconfirmed":
+                ids = orjson.dumps(await self._retried(partial(self._find, token, items, submitted_at)))
+                state = "submitted" if self._api.finds_for_certain else "guessed"
+            if cancel and state == "guessed":
+                log.warning("A batch is left to finish, since it cannot be told for certain to be this job's")
+            for batch_id in orjson.loads(ids):
+                ended = await self._wait(batch_id, cancel=cancel and state == "submitted")
+                for path in ended.result_paths:
+                    settled += await self._retried(partial(self._keep_all, path, token, sent))
+                if ended.queue_was_full:
+                    smallest_refused = min(items, smallest_refused or items)
+                elif ended.failure:
+                    self._stop = JobStopped(f"a batch failed: {self._provider.redact(ended.failure)}")
+            self._forget(token, "UPDATE batches SET state = 'collected' WHERE token = ?")
+        self._reserved, self._over_budget = 0, False
+        self._judge_round(settled, smallest_refused)
+
+    def _judge_round(self, settled: int, smallest_refused: int | None) -> None:
+        if self._stop:
+            raise self._stop
+        if not settled and smallest_refused and smallest_refused > 1:
+            self._max_items = smallest_refused // 2
+            return
+        self._fruitless = 0 if settled else self._fruitless + 1
+        if self._fruitless == _FRUITLESS_ROUNDS:
+            raise JobStopped(f"{_FRUITLESS_ROUNDS} rounds of batches in a row ended with no reply")
+
+    async def _create(self, keys: list[bytes]) -> None:
+        token, submitted_at = secrets.token_hex(12), time.time()
+        row = (token, len(keys), submitted_at)
+        self._db.execute("INSERT INTO batches VALUES (?, '[]', ?, ?, 'unconfirmed')", row)
+        self._db.executemany("INSERT INTO queued VALUES (?, ?)", ((key, token) for key in keys))
+        self._state.commit()
+        await asyncio.to_thread(self._state.sync)
+        tried = False
+
+        async def create_once() -> tuple[list[str], str]:
+            nonlocal tried
+            if tried and (ids := await self._find(token, len(keys), submitted_at)):
+                return ids, "submitted" if self._api.finds_for_certain else "guessed"
+            tried = True
+            return [await self._api.create([self._lines[key] for key in keys], token)], "submitted"
+
+        try:
+            created: tuple[list[str], str] = await self._retrying.copy()(create_once)
+        except TryAgain as fault:
+            raise JobStopped(f"the Batch API does not answer: {fault}") from None
+        except CallFailed:
+            self._forget(token, "DELETE FROM batches WHERE token = ?")
+            raise
+        ids, state = created
+        self._db.execute(
+            "UPDATE batches SET ids = ?, state = ? WHERE token = ?", (orjson.dumps(ids), state, token)
+        )
+        self._state.commit()
+        log.info("Submitted a batch of %s requests", f"{len(keys):,}")
+
+    async def _find(self, token: str, items: int, submitted_at: float) -> list[str]:
+        rows = self._db.execute("SELECT ids FROM batches WHERE state != 'guessed'")
+        known = {batch_id for (ids,) in rows for batch_id in orjson.loads(ids)}
+        return [found for found in await self._api.find(token, items, submitted_at) if found not in known]
+
+    async def _wait(self, batch_id: str, *, cancel: bool) -> Ended:
+        if cancel:
+            with suppress(JobStopped):  # It may have ended already.
+                await self._retried(partial(self._api.cancel, batch_id))
+        pause = 0.1
+        while not (ended := await self._retried(partial(self._api.ended, batch_id))):
+            await asyncio.sleep(pause := min(pause * 1.3, 60))
+        return ended
+
+    async def _keep_all(self, path: str, token: str, sent: Json) -> int:
+        settled = 0
+        async for outcome in self._api.outcomes(path):
+            with suppress(ValueError):  # Not one of our ids, in a batch that only looked like ours.
+                key = bytes.fromhex(outcome.custom_id)
+                if self._db.execute("DELETE FROM queued WHERE key = ? AND token = ?", (key, token)).rowcount:
+                    settled += self._keep(key, outcome, sent)
+                    self._state.commit_soon()
+        return settled
+
+    def _keep(self, key: bytes, outcome: Outcome, sent: Json) -> bool:
+        try:
+            reply = interpret(self._provider, outcome.status, outcome.body, {}, sent)
+        except TryAgain as fault:
+            self._attempts[key] += fault.cause is not Cause.PARAMETER
+            if self._attempts[key] == _ATTEMPTS:
+                self._errors[key] = CallFailed(str(fault))
+            return False
+        except CallFailed as error:
+            self._errors[key] = error
+            if isinstance(error, Declined):
+                self._budget.charge(error.usage)
+        except JobStopped as error:
+            self._stop = error
+        else:
+            self._thinking.learn(reply)
+            self._budget.charge(reply.usage)
+            self._state.store.add_reply(key, reply)
+        return True
+
+    def _forget(self, token: str, statement: str) -> None:
+        self._db.execute("DELETE FROM queued WHERE token = ?", (token,))
+        self._db.execute(statement, (token,))
+        self._state.commit()
+
+    async def _retried(self, request: Callable[[], Awaitable[T]]) -> T:
+        try:
+            result: T = await self._retrying.copy()(request)
+        except (TryAgain, CallFailed) as fault:
+            raise JobStopped(f"the Batch API failed: {fault}") from None
+        return result

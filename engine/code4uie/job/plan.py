@@ -1,0 +1,205 @@
+"""Everything that decides a job's prompts, settled and checked before any call."""
+
+import hashlib
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
+from functools import cached_property
+from statistics import fmean
+
+import orjson
+
+from code4uie.errors import InputError
+from code4uie.options import Method, Retrieval, TaskName
+from code4uie.prompt.compact import CompactRecipe
+from code4uie.prompt.form import Prompt
+from code4uie.prompt.paper import PaperRecipe
+from code4uie.prompt.tokens import chat_tokens, estimate_tokens
+from code4uie.records import EventMention, Json, Problem, Record
+from code4uie.retrieve.index import (
+    Examples,
+    Retriever,
+    Search,
+    built_retriever,
+    narrowed,
+    open_pool,
+    open_search,
+)
+from code4uie.retrieve.pool import Pool
+from code4uie.schema import SchemaSource, load_schema
+from code4uie.schema.labels import infer_schema, unknown_labels
+from code4uie.split import cut, spans_of
+from code4uie.task import task_for
+
+log = logging.getLogger("code4uie")
+
+PROMPT_VERSION = 1
+"""Raise it with any change that gives the same settings different prompts, and keep the old ones working."""
+
+_WORTH_A_SECOND_CALL = 0.8
+_SAME_TYPE_REACH = 4
+
+
+class Plan:
+    def __init__(
+        self,
+        schema: SchemaSource | None,
+        examples: Examples | None,
+        task: TaskName | None,
+        method: Method,
+        *,
+        header_is_free: bool,
+    ) -> None:
+        """`header_is_free` says that the model computes a shared header only once."""
+        if schema is None and examples is None:
+            raise InputError(
+                "give a schema, examples, or both. `code4uie schemas` lists the ready-made schemas"
+            )
+        self.method = method
+        declared = load_schema(schema) if schema is not None else None
+        self.pool: Pool | None = None
+        if examples is not None:
+            self.pool = open_pool(examples, Retriever(encoder=method.encoder).column)
+            declared = declared or infer_schema(self.pool.uses)
+        assert declared
+        self.schema, self.task = declared, task_for(task, declared)
+        self.retriever = self._choose_retriever()
+        if self.pool:
+            self._check_examples(self.pool)
+            self.pool = narrowed(self.pool, self.task, self.retriever.column)
+        recipe = PaperRecipe if method.recipe == "paper" else CompactRecipe
+        self.k = min(recipe.default_k if method.k is None else method.k, len(self.pool or ()))
+        self.recipe = recipe(self.schema, self.task, self.pool if self.pool and self.k else ())
+        if self.k in (0, len(self.pool or ())) and method.recipe == "compact":
+            # Every prompt gets every example, so one order serves all of them, and can be cached.
+            self.retriever = replace(self.retriever, retrieval="fixed")
+        self.stages = self._choose_stages(header_is_free)
+
+    @cached_property
+    def search(self) -> Search | None:
+        return (
+            open_search(self.pool, self.retriever, self.schema, self.task) if self.pool and self.k else None
+        )
+
+    def settings(self) -> Json:
+        """What must stay the same for new results to belong with a job's old ones."""
+        shown = self.schema.needed_by(self.recipe.classes, with_roles=True)
+        return {
+            "schema": hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12],
+            "task": astuple(self.task),
+            "examples": self.pool.fingerprint[:12] if self.pool and self.k else None,
+            "k": self.k,
+            "retrieval": " ".join(filter(None, astuple(self.retriever))),
+            "stages": self.stages,
+            "recipe": self.method.recipe,
+            "split": self.method.split,
+            "prompt version": PROMPT_VERSION,
+        }
+
+    def blank(self, document: Record) -> Record:
+        """The document as the job knows it: without the labels and the vector that it may have come with."""
+        if not (self.task.events_given or self.retriever.column):
+            return document if not document.labelled else Record(document.id, document.text, document.meta)
+        meta = {name: value for name, value in document.meta.items() if name != self.retriever.column}
+        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
+        return Record(document.id, document.text, meta, events=given if self.task.events_given else None)
+
+    def pieces(self, document: Record) -> Iterator[tuple[int, Record]]:
+        """Each part of a document that needs a prompt of its own, with the offset where it starts."""
+        blank = self.blank(document)
+        spans = spans_of(blank, self.method.split)
+        if not self.task.events_given:
+            for start, end in spans:
+                yield start, Record(document.id, document.text[start:end], document.meta)
+            return
+        for (start, _), piece in zip(spans, cut(blank, spans), strict=True):
+            for event in piece.events or ():
+                yield start, replace(piece, meta=document.meta, events=(event,))
+
+    def picks(self, pieces: Sequence[Record], search: Search | None) -> list[list[int]]:
+        """The examples for each piece, nearest first. No sentence is its own example."""
+        if not (search and self.pool and pieces):
+            return [[] for _ in pieces]
+        by_type = self.task.events_given and self.retriever.retrieval == "hybrid"
+        found = search.search(pieces, self.k * (_SAME_TYPE_REACH if by_type else 1) + 1)
+        found = [
+            self.pool.without_text(picks, piece.text) for picks, piece in zip(found, pieces, strict=True)
+        ]
+        if by_type:
+            found = [self._same_type_first(picks, piece) for picks, piece in zip(found, pieces, strict=True)]
+        return [picks[: self.k] for picks in found]
+
+    def first_prompt(self, piece: Record, picks: Sequence[int]) -> Prompt:
+        if piece.events:
+            return self.recipe.arguments(piece.text, picks, piece.events[0])
+        write = self.recipe.first_stage if self.stages == 2 else self.recipe.extraction
+        shared = self.retriever.retrieval == "fixed" and picks == list(range(self.k))
+        return write(piece.text, picks, shared=shared)
+
+    def unknown_event(self, piece: Record) -> Problem | None:
+        if piece.events and not self.schema.find("events", piece.events[0].type):
+            trigger = piece.events[0].trigger
+            return Problem("unknown-class", piece.events[0].type, trigger.start, trigger.end)
+        return None
+
+    def _same_type_first(self, picks: list[int], piece: Record) -> list[int]:
+        wanted = [self.schema.find("events", event.type) for event in piece.events or ()]
+        return sorted(
+            picks, key=lambda at: all(c not in wanted for c, _ in self.recipe.items(self.recipe.example(at)))
+        )
+
+    def _choose_retriever(self) -> Retriever:
+        method = self.method
+        built = built_retriever(self.pool) if self.pool else None
+        usual: Retrieval = "embedding" if method.recipe == "paper" else built.retrieval if built else "hybrid"
+        retrieval = method.retrieval or usual
+        if retrieval == "sibling" and not self.task.events_given:
+            raise InputError("sibling retrieval goes by the given event's type, so it needs --task eae")
+        defaults = built if built and built.retrieval == retrieval else Retriever()
+        return Retriever(
+            retrieval, method.encoder or defaults.encoder, method.anonymiser or defaults.anonymiser
+        )
+
+    def _check_examples(self, pool: Pool) -> None:
+        if pool.problems:
+            log.warning("Flaws in the examples: %s. `code4uie convert` shows where", listed(pool.problems))
+        unknown = unknown_labels(pool.uses, self.schema, self.task.kinds)
+        used = {use.type for use in pool.uses if use.kind in self.task.kinds and not use.as_end}
+        if used and used <= unknown.keys():
+            raise InputError(f"no label in the examples matches a class of the schema: {listed(unknown)}")
+        if unknown:
+            log.warning("Labels in the examples that the schema lacks are left out: %s", listed(unknown))
+        labelled = {kind for kinds in pool.labelled for kind in kinds}
+        if labelled & set(self.task.kinds) and (bare := set(self.task.kinds) - labelled):
+            log.warning("No example is labelled with %s. --task picks one kind", " or ".join(sorted(bare)))
+
+    def _choose_stages(self, header_is_free: bool) -> int:
+        if self.method.stages == 2 and not self.task.allows_two_stages:
+            raise InputError("ed and eae have one stage only")
+        if self.method.stages != "auto":
+            return self.method.stages
+        if not self.task.allows_two_stages:
+            return 1
+        one, two = (fmean(costs) for costs in zip(*self._sample_costs(header_is_free), strict=True))
+        return 2 if two < _WORTH_A_SECOND_CALL * one else 1
+
+    def _sample_costs(self, header_is_free: bool) -> Iterator[tuple[float, float]]:
+        """The tokens of one stage and of two, for some of the examples taken as input."""
+        recipe, size = self.recipe, len(self.recipe.pool)
+
+        def tokens(prompt: Prompt) -> float:
+            free = header_is_free and prompt.header_is_shared and len(prompt.header) < 12_000
+            return chat_tokens(prompt) - free * estimate_tokens(prompt.header)
+
+        for at in range(0, size, size // 8 + 1) if size else [0]:
+            picks = [(at + step) % size for step in range(self.k)]
+            text = recipe.example(at).text if size else "A sentence of the usual length. " * 4
+            names = {cls.name for pick in picks[:2] for cls, _ in recipe.items(recipe.example(pick))}
+            classes = tuple(cls for cls in recipe.classes if cls.name in names) or recipe.classes[-2:]
+            two = tokens(recipe.first_stage(text, picks)) + tokens(recipe.second_stage(text, picks, classes))
+            yield tokens(recipe.extraction(text, picks)), two
+
+
+def listed(counts: Mapping[str, int]) -> str:
+    shown = sorted(counts.items(), key=lambda pair: -pair[1])[:12]
+    return ", ".join(f"{name} ({count:,})" for name, count in shown) + ", ..." * (len(counts) > len(shown))

@@ -1,0 +1,54 @@
+"""Pay for each distinct request once."""
+
+import asyncio
+import hashlib
+from typing import Protocol
+
+from code4uie.call.model import Reply
+from code4uie.job.state import JobState
+from code4uie.prompt.form import Prompt
+
+
+class Sender(Protocol):
+    async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply: ...
+
+
+def key_of(model: str, prompt: Prompt) -> bytes:
+    request = "\0".join((model, str(prompt.max_tokens), *prompt.messages))
+    return hashlib.sha256(request.encode()).digest()[:16]
+
+
+class Replies:
+    def __init__(self, state: JobState, model: str, sender: Sender) -> None:
+        self._state = state
+        self._model = model
+        self._sender = sender
+        self._twins: dict[bytes, list[asyncio.Future[Reply | Exception]]] = {}
+
+    async def ask(self, prompt: Prompt, *, urgent: bool) -> Reply:
+        key = key_of(self._model, prompt)
+        outcome: Reply | Exception
+        if key in self._twins:
+            self._twins[key].append(twin := asyncio.get_running_loop().create_future())
+            outcome = await twin
+        elif kept := self._state.store.reply(key):
+            return kept
+        else:
+            outcome = await self._send(key, prompt, urgent)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _send(self, key: bytes, prompt: Prompt, urgent: bool) -> Reply | Exception:
+        self._twins[key] = []
+        outcome: Reply | Exception
+        try:
+            outcome = await self._sender.complete(prompt, urgent=urgent)
+            self._state.store.add_reply(key, outcome)
+            self._state.commit_soon()
+        except Exception as error:
+            outcome = error
+        for twin in self._twins.pop(key):
+            if not twin.done():
+                twin.set_result(outcome)
+        return outcome

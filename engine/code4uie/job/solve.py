@@ -1,0 +1,121 @@
+"""One piece of text through prompt, call, parse and ground, whatever the task and wherever the model is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, Protocol
+
+from code4uie.call.model import Reply
+from code4uie.errors import PromptTooLong
+from code4uie.ground import ground
+from code4uie.job.plan import Plan
+from code4uie.parse import parse, parse_imports
+from code4uie.prompt.form import Prompt
+from code4uie.records import Argument, EventMention, Problem, Record
+from code4uie.split import cut, halves, join
+
+_MORE_ROOM = 4
+_SHORTEST_TO_SPLIT = 200
+_LONGER_THAN_ITS_EXAMPLES = 3_000
+
+
+class Ask(Protocol):
+    async def __call__(self, prompt: Prompt, *, urgent: bool) -> Reply: ...
+
+
+class Solver:
+    def __init__(self, plan: Plan, ask: Ask, seconds: dict[str, float] | None = None) -> None:
+        self._plan = plan
+        self._ask = ask
+        self._seconds = defaultdict[str, float](float) if seconds is None else seconds
+
+    async def solve(self, piece: Record, picks: Sequence[int]) -> Record:
+        """A prompt that is too long sheds examples or is split, and so is a text whose answer is."""
+        if problem := self._plan.unknown_event(piece):
+            return replace(piece, problems=(problem,))
+        can_split = len(piece.text) >= _SHORTEST_TO_SPLIT
+        try:
+            result, needs_more = await self._extract(piece, picks)
+        except PromptTooLong:
+            if picks and len(piece.text) < _LONGER_THAN_ITS_EXAMPLES:
+                return await self.solve(piece, picks[: len(picks) // 2])
+            if not can_split:
+                raise
+            return await self._in_halves(piece, picks)
+        if needs_more and can_split and not piece.events:
+            return await self._in_halves(piece, picks)
+        return result
+
+    async def _extract(self, piece: Record, picks: Sequence[int]) -> tuple[Record, bool]:
+        """The result, and whether a shorter text would give a fuller one."""
+        plan, text = self._plan, piece.text
+        started = perf_counter()
+        prompt = plan.first_prompt(piece, picks)
+        self._seconds["prompt"] += perf_counter() - started
+        reply, needs_more = await self._whole_reply(prompt, text, urgent=False)
+        problems: tuple[Problem, ...] = ()
+        if plan.stages == 2:
+            classes, problems = parse_imports(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
+            if not classes:
+                nothing: dict[str, Any] = dict.fromkeys(plan.task.kinds, ())
+                return Record(piece.id, text, problems=problems, **nothing), needs_more
+            second = plan.recipe.second_stage(text, picks, classes)
+            reply, needs_more = await self._whole_reply(second, text, urgent=True)
+        started = perf_counter()
+        found = parse(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
+        if problems:
+            found = replace(found, problems=problems + found.problems)
+        if piece.events:
+            found = replace(found, events=(self._filled(piece.events[0], found),))
+        parsed = perf_counter()
+        result = ground(found)
+        self._seconds["parse"] += parsed - started
+        self._seconds["ground"] += perf_counter() - parsed
+        return result, needs_more
+
+    async def _whole_reply(self, prompt: Prompt, text: str, *, urgent: bool) -> tuple[Reply, bool]:
+        reply = await self._ask(prompt, urgent=urgent)
+        if not reply.cut_off or _is_looping(reply.text, text):
+            return reply, False
+        try:
+            longer = await self._ask(replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM), urgent=True)
+        except PromptTooLong:
+            return reply, True
+        # A model that has written nothing is still thinking, and would on a shorter text too.
+        return longer, longer.cut_off and bool(longer.text.strip()) and not _is_looping(longer.text, text)
+
+    async def _in_halves(self, piece: Record, picks: Sequence[int]) -> Record:
+        spans = halves(piece.text)
+        if piece.events:  # Only the text around the given trigger is of use.
+            trigger, reach = piece.events[0].trigger, len(piece.text) // 4
+            spans = [(max(0, trigger.start - reach), min(len(piece.text), trigger.end + reach))]
+            if spans == [(0, len(piece.text))]:
+                raise PromptTooLong("the trigger is too long for the model")
+        parts = zip(spans, cut(piece, spans), strict=True)
+        solved = [(start, await self.solve(half, picks)) for (start, _), half in parts]
+        return join(piece, solved, self._plan.task.kinds)
+
+    def _filled(self, given: EventMention, found: Record) -> EventMention:
+        """The given event with the arguments of the reply's first event of that type."""
+        label = self._plan.recipe.class_of(given).label
+        answer = next((event for event in found.events or () if event.type == label), given)
+        mark, word = f"**{given.trigger.text}**", given.trigger.text
+        arguments = tuple(
+            Argument(argument.role, replace(argument.mention, text=argument.mention.text.replace(mark, word)))
+            for argument in answer.arguments
+        )
+        return EventMention(given.type, given.trigger, arguments, answer.attributes)
+
+
+def _is_looping(reply: str, text: str) -> bool:
+    """Whether a reply ends in one stretch said over and over. It would fill any room that it was given."""
+    reply = re.sub(r"\d+ = ", "", reply[-2_000:])
+    for period in range(1, len(reply) // 3 + 1):
+        stretch = reply[-max(3 * period, 60) :]
+        if len(stretch) >= 60 and stretch[period:] == stretch[:-period]:
+            # A text can really name one thing many times.
+            strings = re.findall(r'[(\[ ]"([^"]+)"[,)\]]', stretch)
+            return not strings or any(reply.count(f'"{string}"') > text.count(string) for string in strings)
+    return False

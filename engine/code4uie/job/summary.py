@@ -1,0 +1,70 @@
+"""How a job stands, during a run and after it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from code4uie.call.cost import Ledger
+from code4uie.errors import InputError
+from code4uie.job.state import is_running
+from code4uie.job.store import Store, state_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    state: Literal["running", "finished", "stopped"]
+    reason: str | None = None
+    """Why it stopped, or what it is waiting for."""
+    done: int = 0
+    """Documents of this input that have a result, from this run or an earlier one."""
+    resumed: int = 0
+    """Those of them that an earlier run did."""
+    total: int | None = None
+    """Documents in the input: an estimate until all of it has been read."""
+    failed: int = 0
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each failed document, by id. A run lists the first 100, and `job_status` all."""
+    bad_rows: int = 0
+    first_bad_rows: tuple[str, ...] = ()
+    problems: Mapping[str, int] = field(default_factory=dict)
+    """By kind, in this run's results."""
+    spent: Ledger = field(default_factory=Ledger)
+    """Over all the job's runs."""
+    is_priced: bool = False
+    seconds: float = 0
+    sentences: int = 0
+    """Pieces of text that this run finished."""
+    eta_seconds: float | None = None
+    retries: int = 0
+    concurrency: int = 0
+    latency: Mapping[str, float] = field(default_factory=dict)
+    """Seconds at p50, p90 and p99, over the latest calls."""
+    stage_seconds: Mapping[str, float] = field(default_factory=dict)
+    bottleneck: Literal["quota", "model", "retrieval", "input", "engine"] = "model"
+
+    @property
+    def documents_a_second(self) -> float:
+        return (self.done - self.resumed) / self.seconds if self.seconds else 0
+
+
+def job_status(output: str | os.PathLike[str]) -> Summary:
+    """How the job with this results file stands. It may be running in another process."""
+    path = Path(output).resolve()
+    if not (state_folder(path) / "state.sqlite").exists():
+        raise InputError(f"{output}: no job has this results file")
+    with closing(Store(state_folder(path))) as store:
+        fields = store.fact("summary") or {"state": "running"}
+        fields["spent"] = spent = Ledger(**store.fact("ledger") or {})
+        fields["failures"] = dict(store.db.execute("SELECT id, reason FROM failures"))
+        fields["first_bad_rows"] = tuple(fields.get("first_bad_rows", ()))
+        summary = Summary(**fields | {"failed": len(fields["failures"])})
+        if is_running(path):
+            return summary if summary.state == "running" else replace(summary, state="running", reason=None)
+        if summary.state != "running":
+            return summary
+        spent.unconfirmed, spent.in_flight = spent.unconfirmed + spent.in_flight, 0
+        done = store.count("documents")
+        return replace(summary, state="stopped", reason="its process was killed", done=done, eta_seconds=None)

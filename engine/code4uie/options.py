@@ -1,0 +1,69 @@
+"""The choices that users make, with their defaults."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from code4uie.errors import InputError
+
+TaskName = Literal["ner", "re", "ed", "eae", "ee"]
+Retrieval = Literal["hybrid", "embedding", "anonymous", "random", "semi-random", "sibling", "fixed"]
+RecipeName = Literal["compact", "paper"]
+Split = Literal["sentence", "passage", "none"]
+Stages = Literal["auto", 1, 2]
+
+MAX_K = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How prompts are made. These decide the results, so a job keeps them from start to end."""
+
+    k: int | None = None
+    """Examples in each prompt: 8, or 10 with the paper's recipe."""
+    retrieval: Retrieval | None = None
+    """hybrid, unless the index was built for another or the recipe is the paper's."""
+    stages: Stages = "auto"
+    recipe: RecipeName = "compact"
+    split: Split = "sentence"
+    encoder: str | None = None
+    """A model's name or folder, or `column:NAME` for vectors that come with the examples and the input."""
+    anonymiser: str | None = None
+    """The flair tagger of anonymous retrieval."""
+
+    def __post_init__(self) -> None:
+        check_choice("retrieval", self.retrieval or "hybrid", Retrieval)
+        check_choice("stages", self.stages, Stages)
+        check_choice("recipe", self.recipe, RecipeName)
+        check_choice("split", self.split, Split)
+        if self.k is not None and not 0 <= self.k <= MAX_K:
+            raise InputError(f"k must be from 0 to {MAX_K}, not {self.k}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Ceilings on a job. They may change from one run of it to the next."""
+
+    concurrency: int = 1_024
+    rpm: float | None = None
+    tpm: float | None = None
+    budget: float | None = None
+    """US dollars over all the job's runs. Without one, a model with known prices stops at $5."""
+    price: tuple[float, float] | None = None
+    """US dollars for a million input tokens and a million output tokens, in place of the listed prices."""
+    timeout: float = 600
+    """Seconds that one call may take."""
+    patience: float = 3_600
+    """Seconds to wait out an outage before the job stops."""
+
+    def __post_init__(self) -> None:
+        for name in ("concurrency", "rpm", "tpm", "timeout", "patience"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be a number above 0, not {value}")
+        if not all(amount >= 0 for amount in (self.budget or 0, *(self.price or ()))):
+            raise InputError("a budget or a price must be a number, 0 or above")
+
+
+def check_choice(name: str, value: object, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(str, get_args(choices)))}, not {value!r}")

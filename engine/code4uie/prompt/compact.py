@@ -1,0 +1,135 @@
+"""The default prompt: one line a class, two lines an example, and the nearest example last."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from code4uie.prompt.form import Prompt, Shot
+from code4uie.prompt.recipe import Recipe, annotation, attribute_values, marked, quote
+from code4uie.records import EventMention, Mention, Record
+from code4uie.schema.model import Class, Role, Schema
+from code4uie.task import Task
+
+_STOP = ("\n\n", "\ntext =")
+_OPENING = "result = ["
+
+
+class CompactRecipe(Recipe):
+    default_k = 8
+
+    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
+        super().__init__(schema, task, pool)
+        self._shot = lru_cache(maxsize=20_000)(lambda pick: self._worked(pool[pick]))
+        self._header = lru_cache(maxsize=512)(self._write_header)
+        self._every_name = tuple(cls.name for cls in self.classes)
+        classes = "\n".join(self._line(cls, with_fields=False) for cls in self.classes)
+        self._first_header = (
+            f"{classes}\n# Which classes occur in text? "
+            f"Answer in one line: from {self.module} import <their names, or None>"
+        )
+
+    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        shots = tuple(map(self._shot, reversed(picks)))
+        header = self._header(self._every_name, len(self.pool) < self.default_k)
+        return Prompt(header, shots, _question(text), self.room(text), _OPENING, _STOP, shared)
+
+    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        opening = f"from {self.module} import"
+        examples = map(self.example, reversed(picks))
+        shots = tuple(Shot(self._asked(e), f"{opening} {self.imports(e)}") for e in examples)
+        return Prompt(self._first_header, shots, _question(text), 96, opening, _STOP, shared)
+
+    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+        names = tuple(cls.name for cls in classes)
+        examples = [self.example(pick) for pick in reversed(picks)]
+        relevant = [e for e in examples if any(cls.name in names for cls, _ in self.items(e))]
+        shots = tuple(self._worked(example, names) for example in relevant)
+        header = self._header(names, not shots)
+        return Prompt(
+            header, shots, _question(text), self.room(text), _OPENING, _STOP, header_is_shared=False
+        )
+
+    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+        cls = self.class_of(event)
+        like = list(self.events_like(picks, cls))[::-1]
+        shots = tuple(
+            Shot(_event_question(example.text, other, item), f"{_OPENING}{self.call(other, item)}]")
+            for example, other, item in like
+        )
+        names = tuple(sorted({cls.name, *(other.name for _, other, _ in like)}))
+        question = _event_question(text, cls, event)
+        opening = f"{_OPENING}{cls.name}({quote(event.trigger.text)}"
+        header = self._header(names, not shots)
+        return Prompt(header, shots, question, self.room(text), opening, _STOP, header_is_shared=False)
+
+    def answer(self, example: Record) -> str:
+        return self._worked(example).answer
+
+    def call(self, cls: Class, item: Any) -> str:
+        """An entity, relation or event as the model should write it."""
+        if cls.kind == "entities":
+            values = [quote(item.text)]
+        elif cls.kind == "relations":
+            values = [self._filler(role, end) for role, end in zip(cls.roles, item.mentions(), strict=True)]
+        else:
+            values = [quote(item.trigger.text)]
+            for role, mentions in self.roles(cls, item):
+                values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in mentions)}]")
+        return f"{cls.name}({', '.join((*values, *attribute_values(cls, item)))})"
+
+    def _filler(self, role: Role, mention: Mention) -> str:
+        cls = self.type_of(role, mention)
+        return self.call(cls, mention) if cls else quote(mention.text)
+
+    def _worked(self, example: Record, names: Iterable[str] | None = None) -> Shot:
+        calls = [self.call(cls, item) for cls, item in self.items(example) if not names or cls.name in names]
+        return Shot(self._asked(example), f"{_OPENING}{', '.join(calls)}]")
+
+    def _asked(self, example: Record) -> str:
+        """An example that is labelled in part says so, or it would teach that the rest is absent."""
+        kinds = [kind for kind in self.task.kinds if getattr(example, kind) is not None]
+        note = f"  # {' and '.join(kinds)} only" if len(kinds) < len(self.task.kinds) else ""
+        return _question(example.text) + note
+
+    def _write_header(self, names: tuple[str, ...], with_pattern: bool) -> str:
+        asked = [self.schema[name] for name in names]
+        shown = self.schema.needed_by(asked, with_roles=self.task.with_roles)
+        wanted = "the event's arguments" if self.task.events_given else f"all {', '.join(self.task.kinds)}"
+        lines = [self._line(cls) for cls in shown]
+        lines.append(f"# List {wanted} in text, in order, copying its words exactly. Answer in code only.")
+        if with_pattern:
+            first_of_kind = {cls.kind: cls for cls in reversed(asked) if not cls.abstract}
+            patterns = ", ".join(map(self._pattern, reversed(first_of_kind.values())))
+            lines.append(f"# Like this: result = [{patterns}], or result = [] if there are none.")
+        return "\n".join(lines)
+
+    def _line(self, cls: Class, *, with_fields: bool = True) -> str:
+        parts = [quote(cls.doc)] if cls.doc else []
+        if with_fields and not cls.abstract:
+            parts += ["trigger: str"] * (cls.kind == "events")
+            for field in cls.fields if self.task.with_roles else cls.attributes:
+                type_ = annotation(field)
+                if isinstance(field, Role):
+                    type_ = type_ if self.schema.fillers(field) else "str"
+                    type_ = f"list[{type_}]" if cls.kind == "events" else type_
+                parts += [f"{field.name}: {type_}", *[quote(field.doc)] * bool(field.doc)]
+        return f"class {cls.name}({cls.parent}): {'; '.join(parts) or 'pass'}"
+
+    def _pattern(self, cls: Class) -> str:
+        def filler(role: Role) -> str:
+            return next((f'{entity.name}("...")' for entity in self.schema.fillers(role)), '"..."')
+
+        if cls.kind == "relations":
+            return f"{cls.name}({', '.join(map(filler, cls.roles))})"
+        roles = "".join(f", {role.name}=[{filler(role)}]" for role in cls.roles[: self.task.with_roles])
+        return f'{cls.name}("..."{roles})'
+
+
+def _question(text: str) -> str:
+    return f"text = {quote(text)}"
+
+
+def _event_question(text: str, cls: Class, event: EventMention) -> str:
+    trigger = event.trigger
+    shown = marked(text, trigger) if text.count(trigger.text) > 1 else text
+    return f"{_question(shown)}\nevent = {cls.name}({quote(trigger.text)})"

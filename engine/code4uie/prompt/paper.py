@@ -1,0 +1,148 @@
+"""The paper's prompt, kept as a baseline: full classes, numbered assignments, the nearest example first."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from code4uie.prompt.form import Prompt
+from code4uie.prompt.recipe import MAX_ROOM, Recipe, annotation, attribute_values, marked, quote
+from code4uie.records import EventMention, Mention, Record
+from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
+from code4uie.task import Task
+
+_STOP = ('"""', "\n\n", "\nclass ", "\n#")
+
+_BASES = {
+    "entities": '''class Entity:
+    """The base class of all entities."""
+    def __init__(self, name: str):
+        self.name = name''',
+    "relations": '''class Relation:
+    """The base class of all relations."""
+    def __init__(self, head: Entity, tail: Entity):
+        self.head = head
+        self.tail = tail''',
+    "events": '''class Trigger:
+    """The word or phrase that most clearly expresses an event."""
+    def __init__(self, name: str):
+        self.name = name
+
+class Event:
+    """The base class of all events."""
+    def __init__(self, trigger: Trigger):
+        self.trigger = trigger''',
+}
+
+
+class PaperRecipe(Recipe):
+    default_k = 10
+
+    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
+        super().__init__(schema, task, pool)
+        self._header = lru_cache(maxsize=512)(self._write_header)
+        self._every_name = tuple(cls.name for cls in self.classes)
+        self._bases = " or ".join(BASE_OF_KIND[kind] for kind in task.kinds)
+
+    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        return self._instances(text, picks, self._every_name)
+
+    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        instruction = f"Import the subclasses of {self._bases} that occur in the following sentence."
+        opening = f"from {self.module} import"
+        blocks = [
+            f"{_block(instruction, example.text)}\n{opening} {self.imports(example)}"
+            for example in map(self.example, picks)
+        ]
+        question = "\n\n".join([*blocks, _block(instruction, text)])
+        return Prompt(self._header(self._every_name), (), question, 96, opening, _STOP)
+
+    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+        return self._instances(text, picks, tuple(cls.name for cls in classes))
+
+    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+        def asked(sentence: str, cls: Class, given: EventMention) -> str:
+            instruction = (
+                f"Write the {cls.name} event whose trigger is marked with ** in the following sentence."
+            )
+            return _block(instruction, marked(sentence, given.trigger))
+
+        cls = self.class_of(event)
+        blocks = [
+            f"{asked(example.text, other, item)}\n{self._assignments([(other, item)])}"
+            for example, other, item in self.events_like(picks, cls)
+        ]
+        question = "\n\n".join([*blocks, asked(text, cls, event)])
+        opening = f"{_variable(cls)}1 = {cls.name}("
+        return Prompt(self._header(self._every_name), (), question, self.room(text), opening, _STOP)
+
+    def answer(self, example: Record) -> str:
+        return self._assignments(self.items(example))
+
+    def room(self, text: str) -> int:
+        return min(2 * super().room(text), MAX_ROOM)
+
+    def _instances(self, text: str, picks: Sequence[int], names: tuple[str, ...]) -> Prompt:
+        instruction = f"List each {self._bases} in the following sentence as an instance of its subclass."
+        blocks = []
+        for example in map(self.example, picks):
+            items = [(cls, item) for cls, item in self.items(example) if cls.name in names]
+            blocks.append(f"{_block(instruction, example.text)}\n{self._assignments(items)}")
+        question = "\n\n".join([*blocks, _block(instruction, text)])
+        header, shared = self._header(names), names == self._every_name
+        return Prompt(header, (), question, self.room(text), "", _STOP, header_is_shared=shared)
+
+    def _assignments(self, items: Iterable[tuple[Class, Any]]) -> str:
+        numbers: Counter[str] = Counter()
+        lines = []
+        for cls, item in items:
+            numbers[cls.name] += 1
+            lines.append(f"{_variable(cls)}{numbers[cls.name]} = {self._call(cls, item)}")
+        return "\n".join(lines) or "None"
+
+    def _call(self, cls: Class, item: Any) -> str:
+        if cls.kind == "entities":
+            values = [quote(item.text)]
+        elif cls.kind == "relations":
+            ends = zip(cls.roles, item.mentions(), strict=True)
+            values = [f"{role.name}={self._filler(role, end)}" for role, end in ends]
+        else:
+            values = [f"trigger=Trigger({quote(item.trigger.text)})"]
+            for role, mentions in self.roles(cls, item):
+                values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in mentions)}]")
+        return f"{cls.name}({', '.join((*values, *attribute_values(cls, item)))})"
+
+    def _filler(self, role: Role, mention: Mention) -> str:
+        cls = self.type_of(role, mention)
+        return self._call(cls, mention) if cls else f"Entity({quote(mention.text)})"
+
+    def _write_header(self, names: tuple[str, ...]) -> str:
+        shown = self.schema.needed_by([self.schema[name] for name in names], with_roles=True)
+        bases = [base for kind, base in _BASES.items() if kind == "entities" or kind in self.task.kinds]
+        return "\n\n".join([*bases, *map(_definition, shown)])
+
+
+def _definition(cls: Class) -> str:
+    parameters = {"entities": {"name": "str"}, "relations": {}, "events": {"trigger": "Trigger"}}[cls.kind]
+    for role in cls.roles:
+        parameters[role.name] = f"List[{annotation(role)}] = []" if cls.kind == "events" else annotation(role)
+    parameters |= {attribute.name: annotation(attribute) for attribute in cls.attributes}
+    fields = "".join(f" {field.name}: {field.doc}" for field in cls.fields if field.doc)
+    signature = ", ".join(f"{name}: {type_}" for name, type_ in parameters.items())
+    return "\n".join(
+        [
+            f"class {cls.name}({cls.parent}):",
+            f'    ""{quote(cls.doc + fields)}""',
+            f"    def __init__(self, {signature}):",
+            *(f"        self.{name} = {name}" for name in parameters),
+        ]
+    )
+
+
+def _block(instruction: str, text: str) -> str:
+    return f'"""\n{instruction}\n{quote(text)}\n"""'
+
+
+def _variable(cls: Class) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", f"{cls.name}_{BASE_OF_KIND[cls.kind]}").lower()

@@ -1,0 +1,117 @@
+"""What every way of writing a prompt has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import orjson
+
+from code4uie.prompt.form import Prompt
+from code4uie.records import EventMention, Mention, Record
+from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
+from code4uie.task import Task
+
+MAX_ROOM = 4_096
+
+
+class Recipe(ABC):
+    """Writes the prompts of one job. `picks` are positions in the pool, nearest first."""
+
+    default_k: ClassVar[int]
+
+    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
+        self.schema = schema
+        self.task = task
+        self.pool = pool
+        self.classes = schema.of_kind(*task.kinds)
+        self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
+        self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
+
+    @abstractmethod
+    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        """The one-stage prompt. `shared` says that every sentence gets these same picks."""
+
+    @abstractmethod
+    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        """Asks for an import statement."""
+
+    @abstractmethod
+    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+        """Shows only the imported classes."""
+
+    @abstractmethod
+    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+        """Asks for the arguments of an event whose type and trigger are given."""
+
+    @abstractmethod
+    def answer(self, example: Record) -> str:
+        """The example's labels, as the model should write them."""
+
+    def items(self, example: Record) -> Iterator[tuple[Class, Any]]:
+        """The example's labels that the task asks for and the schema knows, in reading order."""
+        for kind in self.task.kinds:
+            for item in sorted(getattr(example, kind) or (), key=_position):
+                if cls := self.schema.find(kind, item.type):
+                    yield cls, item
+
+    def imports(self, example: Record) -> str:
+        return ", ".join(dict.fromkeys(cls.name for cls, _ in self.items(example))) or "None"
+
+    def events_like(self, picks: Sequence[int], cls: Class) -> Iterator[tuple[Record, Class, EventMention]]:
+        """One event from each example that has any: of this class, where it can be."""
+        for example in map(self.example, picks):
+            if events := list(self.items(example)):
+                yield example, *min(events, key=lambda pair: pair[0] is not cls)
+
+    def class_of(self, event: EventMention) -> Class:
+        cls = self.schema.find("events", event.type)
+        assert cls, "events of unknown types are set aside before any prompt"
+        return cls
+
+    def roles(self, cls: Class, event: EventMention) -> Iterator[tuple[Role, list[Mention]]]:
+        for role in cls.roles if self.task.with_roles else ():
+            if mentions := [a.mention for a in event.arguments if cls.field(a.role) is role]:
+                yield role, sorted(mentions, key=_position)
+
+    def type_of(self, role: Role, mention: Mention) -> Class | None:
+        cls = self.schema.find("entities", mention.type)
+        return cls if cls in self.schema.fillers(role) else self.schema.implied(role)
+
+    def room(self, text: str) -> int:
+        """Tokens for an answer. Quotas and budgets reserve all of it, so it is ample but not huge."""
+        size = len(text.encode())
+        flat = self.task.kinds == ("entities",) or not self.task.with_roles
+        return min(96 + size if flat else 192 + size * 3 // 2, MAX_ROOM)
+
+
+def quote(text: str) -> str:
+    """A one-line literal, so that no text can end its string and become code."""
+    return orjson.dumps(text).decode()
+
+
+def literal(value: object) -> str:
+    return quote(value) if isinstance(value, str) else repr(value)
+
+
+def annotation(field: Role | Attribute) -> str:
+    if isinstance(field, Role):
+        return " | ".join(field.types) or "Entity"
+    type_ = "bool" if field.is_flag else f"Literal[{', '.join(map(literal, field.choices))}]"
+    return f"{type_} = {literal(field.default)}"
+
+
+def attribute_values(cls: Class, item: Any) -> Iterator[str]:
+    """Keyword arguments for the item's attributes that differ from their defaults."""
+    for name, given in (item.attributes or {}).items():
+        field = cls.field(name)
+        if isinstance(field, Attribute) and (value := field.match(given)) not in (None, field.default):
+            yield f"{field.name}={literal(value)}"
+
+
+def marked(text: str, trigger: Mention) -> str:
+    return f"{text[: trigger.start]}**{trigger.text}**{text[trigger.end :]}"
+
+
+def _position(item: Any) -> list[tuple[int, int]]:
+    return [(mention.start, -mention.end) for mention in item.mentions()]

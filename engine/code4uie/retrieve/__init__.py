@@ -1,0 +1,1 @@
+"""Finding the examples that each sentence is shown."""

@@ -1,0 +1,57 @@
+"""Examples chosen without regard to meaning. Each draw is seeded by its sentence, so it repeats."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from random import Random
+
+from code4uie.records import Record
+from code4uie.schema.model import Schema
+from code4uie.task import Task
+
+
+class Fixed:
+    """The first examples of the pool, for every sentence."""
+
+    def __init__(self, pool: Sequence[Record]) -> None:
+        self._size = len(pool)
+
+    def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
+        return [list(range(min(count, self._size)))] * len(sentences)
+
+
+class Draws:
+    """`random` draws from the whole pool, `semi-random` from each type in turn, and `sibling` from the
+    event types that share a parent with the given event's."""
+
+    def __init__(self, pool: Sequence[Record], method: str, schema: Schema, task: Task) -> None:
+        self._method = method
+        self._schema = schema
+        self._everything = range(len(pool))
+        self._by_class: defaultdict[str, list[int]] = defaultdict(list)
+        for position, example in enumerate(pool if method != "random" else ()):
+            classes = (
+                schema.find(kind, item.type) for kind in task.kinds for item in getattr(example, kind) or ()
+            )
+            for name in dict.fromkeys(cls.name for cls in classes if cls):
+                self._by_class[name].append(position)
+
+    def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
+        return [self._draw(sentence, count) for sentence in sentences]
+
+    def _draw(self, sentence: Record, count: int) -> list[int]:
+        random = Random(sentence.text)
+        names = self._siblings(sentence) if self._method == "sibling" else list(self._by_class)
+        random.shuffle(names)
+        groups: list[Sequence[int]] = [self._by_class[name] for name in names] or [self._everything]
+        drawn = zip_longest(*(random.sample(group, min(count, len(group))) for group in groups))
+        return [position for position in dict.fromkeys(chain.from_iterable(drawn)) if position is not None][
+            :count
+        ]
+
+    def _siblings(self, sentence: Record) -> list[str]:
+        given = [cls for event in sentence.events or () if (cls := self._schema.find("events", event.type))]
+        family = [
+            name for name in self._by_class if self._schema[name].parent in {cls.parent for cls in given}
+        ]
+        return [name for name in family if self._schema[name] not in given] or family

@@ -1,0 +1,155 @@
+"""Open, build and cache a pool of examples and the means to search it."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from code4uie.errors import InputError
+from code4uie.options import Retrieval
+from code4uie.read import digest, read, rows_from
+from code4uie.records import BadRow, Record
+from code4uie.retrieve import folders
+from code4uie.retrieve.baselines import Draws, Fixed
+from code4uie.retrieve.pool import MANIFEST, Pool, write_pool
+from code4uie.schema.model import Schema
+from code4uie.task import Task
+
+log = logging.getLogger("code4uie")
+
+PathLike = str | os.PathLike[str]
+Examples = PathLike | Iterable[PathLike] | Iterable[Record | Mapping[str, Any]]
+
+
+class Search(Protocol):
+    def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
+        """For each sentence, up to `count` positions in the pool, best first."""
+
+
+@dataclass(frozen=True)
+class Retriever:
+    """How examples are found. An encoder or anonymiser of None is the retrieval's own default."""
+
+    retrieval: Retrieval = "hybrid"
+    encoder: str | None = None
+    anonymiser: str | None = None
+
+    @property
+    def column(self) -> str | None:
+        """The column that holds vectors which the user computed."""
+        kind, _, column = (self.encoder or "").partition(":")
+        return column if kind == "column" else None
+
+    @property
+    def has_index(self) -> bool:
+        return self.retrieval in ("hybrid", "embedding", "anonymous")
+
+
+def open_pool(examples: Examples, column: str | None = None) -> Pool:
+    sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
+    paths = [source for source in sources if isinstance(source, str | os.PathLike)]
+    if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
+        return Pool(Path(paths[0]))
+    records: Callable[[], Iterable[Record]]
+    if paths:
+        key, records = digest(paths), lambda: read(paths)
+    else:
+        given = list(map(_good, rows_from(sources)))  # type: ignore[arg-type]
+        key, records = folders.name_for([record.to_json() for record in given]), lambda: given
+    return Pool(
+        folders.cached([key, column], lambda folder: write_pool(records(), folder, keep_column=column))
+    )
+
+
+def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:
+    """The pool without the examples that have nothing to teach this task."""
+
+    def teaches(example: Record) -> bool:
+        return bool(example.events if task.events_given else set(example.labelled) & set(task.kinds))
+
+    useful = [bool(set(kinds) & set(task.kinds)) for kinds in pool.labelled]
+    if not any(useful):
+        raise InputError(f"no example is labelled with {' or '.join(task.kinds)}, which this job extracts")
+    if all(useful) and not task.events_given:
+        return pool
+    key = [pool.fingerprint, task.kinds, task.events_given]
+    return Pool(
+        folders.cached(key, lambda folder: write_pool(filter(teaches, pool), folder, keep_column=column))
+    )
+
+
+def open_search(pool: Pool, retriever: Retriever, schema: Schema, task: Task) -> Search:
+    if retriever.retrieval == "fixed":
+        return Fixed(pool)
+    if not retriever.has_index:
+        return Draws(pool, retriever.retrieval, schema, task)
+    build, load = _indexed(pool, retriever)
+    return load(
+        pool.folder / "search"
+        if built_retriever(pool) == retriever
+        else _cached_search(pool, retriever, build)
+    )
+
+
+def built_retriever(pool: Pool) -> Retriever | None:
+    """The retriever whose search files `save_index` put beside the pool."""
+    return Retriever(**pool.built_for) if pool.built_for else None
+
+
+def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> int:
+    """Returns the number of distinct sentences in the index."""
+    if not retriever.has_index:
+        raise InputError(f"{retriever.retrieval} retrieval needs no index")
+    folder = Path(output)
+    if folder.exists() and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{output} exists and is not an index, so it is left alone. Choose another name")
+    pool = open_pool(examples, retriever.column)
+    search = _cached_search(pool, retriever, _indexed(pool, retriever)[0])
+
+    def build(draft: Path) -> None:
+        pool.copy_to(draft, built_for=vars(retriever))
+        shutil.copytree(search, draft / "search")
+        shutil.rmtree(folder, ignore_errors=True)
+
+    folders.create(folder, build)
+    return len(pool)
+
+
+def _cached_search(pool: Pool, retriever: Retriever, build: Callable[[Path], None]) -> Path:
+    def announced(folder: Path) -> None:
+        log.info("Indexing %s example sentences, once", f"{len(pool):,}")
+        build(folder)
+
+    models = [_version_of(name) for name in (retriever.encoder, retriever.anonymiser)]
+    return folders.cached([pool.fingerprint, retriever.retrieval, models], announced)
+
+
+def _version_of(model: str | None) -> object:
+    """A model on disk can be trained again under the same name."""
+    if not (model and Path(model).exists()):
+        return model
+    files = [path for path in (Path(model), *sorted(Path(model).rglob("*"))) if path.is_file()]
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+
+
+def _indexed(pool: Pool, retriever: Retriever) -> tuple[Callable[[Path], None], Callable[[Path], Search]]:
+    """How to build the search files, and how to load them. Both need numpy, so they are imported late."""
+    if retriever.retrieval == "hybrid" and not retriever.column:
+        from code4uie.retrieve import static
+        from code4uie.retrieve.hybrid import Hybrid
+
+        return lambda folder: Hybrid.write(pool, retriever.encoder or static.DEFAULT_ENCODER, folder), Hybrid
+    from code4uie.retrieve.embedding import DEFAULT_ANONYMISER, DEFAULT_ENCODER, Embedding, encoder_for
+
+    anonymiser = retriever.anonymiser or DEFAULT_ANONYMISER if retriever.retrieval == "anonymous" else None
+    encode = encoder_for(retriever.encoder or DEFAULT_ENCODER, anonymiser)
+    return lambda folder: Embedding.write(pool, encode, folder), lambda folder: Embedding(folder, encode)
+
+
+def _good(row: Record | BadRow) -> Record:
+    if isinstance(row, BadRow):
+        raise InputError(f"example {row}")
+    return row

@@ -1,0 +1,100 @@
+"""The examples, cut into sentences and kept on disk, where any one can be read without the rest."""
+
+import hashlib
+import mmap
+import shutil
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from code4uie.errors import InputError
+from code4uie.records import Json, Record
+from code4uie.retrieve.folders import VERSION
+from code4uie.schema.labels import Use, uses_in
+from code4uie.split import cut, spans_of
+
+MANIFEST = "index.json"
+
+
+class Pool(Sequence[Record]):
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            manifest = orjson.loads((folder / MANIFEST).read_bytes())
+            if manifest["version"] != VERSION:
+                raise InputError(
+                    f"{folder}: this index has format {manifest['version']}, so upgrade code4uie"
+                )
+            self._offsets = array("q", (folder / "offsets.bin").read_bytes())
+            with (folder / "examples.jsonl").open("rb") as file:
+                self._lines = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"{folder}: this index is damaged ({error}). Delete it and build it again"
+            ) from None
+        self.fingerprint: str = manifest["fingerprint"]
+        self.uses = Counter({Use(*use): count for use, count in manifest["uses"]})
+        self.labelled: list[list[str]] = manifest["labelled"]
+        """Each distinct set of kinds that some example is labelled for."""
+        self.problems: dict[str, int] = manifest["problems"]
+        self.built_for: Json | None = manifest.get("built_for")
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, position: Any) -> Any:
+        return Record.from_json(
+            orjson.loads(self._lines[self._offsets[position] : self._offsets[position + 1]])
+        )
+
+    def without_text(self, positions: Iterable[int], text: str) -> list[int]:
+        """The positions, less that of the example with this very text."""
+        opening = b'{"id":"","text":' + orjson.dumps(text)
+        lines, offsets, size = self._lines, self._offsets, len(opening)
+        return [at for at in positions if lines[offsets[at] : offsets[at] + size] != opening]
+
+    def copy_to(self, folder: Path, built_for: Json) -> None:
+        for name in ("examples.jsonl", "offsets.bin"):
+            shutil.copy(self.folder / name, folder)
+        manifest = orjson.loads((self.folder / MANIFEST).read_bytes())
+        (folder / MANIFEST).write_bytes(orjson.dumps(manifest | {"built_for": built_for}))
+
+
+def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | None = None) -> None:
+    """A sentence that comes twice is kept once, with its later labels, so a correction can be appended."""
+    sentences: dict[str, Record] = {}
+    problems: Counter[str] = Counter()
+    for record in records:
+        problems.update(problem.kind for problem in record.problems)
+        if not record.labelled:
+            problems["unlabelled"] += 1
+            continue
+        meta = {name: value for name, value in record.meta.items() if name == keep_column}
+        for sentence in cut(record, spans_of(record, "sentence")):
+            labels: dict[str, Any] = {kind: getattr(sentence, kind) for kind in sentence.labelled}
+            sentences[sentence.text] = replace(
+                sentences.get(sentence.text, sentence), id="", meta=meta, **labels
+            )
+    if not sentences:
+        raise InputError(
+            "the examples hold no labelled text: give each a list of entities, relations or events"
+        )
+    offsets, fingerprint = array("q", [0]), hashlib.sha256()
+    with (folder / "examples.jsonl").open("wb") as file:
+        for line in map(Record.to_line, sentences.values()):
+            offsets.append(offsets[-1] + file.write(line))
+            fingerprint.update(line)
+    (folder / "offsets.bin").write_bytes(offsets.tobytes())
+    manifest = {
+        "version": VERSION,
+        "fingerprint": fingerprint.hexdigest(),
+        "labelled": sorted({sentence.labelled for sentence in sentences.values()}),
+        "uses": [(tuple(use), count) for use, count in uses_in(sentences.values()).items()],
+        "problems": problems,
+    }
+    (folder / MANIFEST).write_bytes(orjson.dumps(manifest))
