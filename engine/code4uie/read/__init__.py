@@ -60,7 +60,7 @@ def read_rows(
         for file in files:
             _check_named(file, options)
     rows = _read_files(files, options, _Progress(files, on_progress))
-    return rows if any(file.piped for file in files) else chain([*islice(rows, 1)], rows)
+    return rows if any(file.piped for file in files) else _started(rows)
 
 
 def rows_from(
@@ -71,9 +71,19 @@ def rows_from(
     id_column: str | None = None,
 ) -> Iterator[Record | BadRow]:
     """`read_rows` for texts, mappings or records in memory, or a pandas DataFrame or Series."""
+    rows = _read_items(items, Options(labels, text_column, id_column))
+    return _started(rows) if hasattr(items, "columns") else rows
+
+
+def _started(rows: Iterator[Record | BadRow]) -> Iterator[Record | BadRow]:
+    """Reads the first row now, so that what is wrong with the input as a whole is raised now."""
+    return chain([*islice(rows, 1)], rows)
+
+
+def _read_items(items: Any, options: Options) -> Iterator[Record | BadRow]:
     with closing(Ids()) as ids:
-        reader = RowReader(Options(labels, text_column, id_column), ids)
-        for place, row in _memory_rows(items, text_column):
+        reader = RowReader(options, ids)
+        for place, row in _memory_rows(items, options.text_column):
             try:
                 yield reader.record(row)
             except Unusable as fault:
@@ -129,6 +139,7 @@ def _read_files(files: list[File], options: Options, progress: _Progress) -> Ite
     with closing(Ids()) as ids:
         for file in files:
             progress.start(file)
+            first = None
             try:
                 rows = _read_file(file, options, ids, progress.add)
                 for first in islice(rows, 1):
@@ -137,7 +148,8 @@ def _read_files(files: list[File], options: Options, progress: _Progress) -> Ite
                     waiting.clear()
                 yield from rows
             except Unusable as fault:
-                waiting.append(_bad(file, fault.line, fault))
+                reason = f"{fault}; the rest of the file is not read" if first else fault
+                waiting.append(_bad(file, fault.line, reason))
                 any_rows |= isinstance(fault, NoTextLayer)
             progress.add(file.size)
     if waiting and not any_rows:
@@ -156,11 +168,11 @@ def _read_file(
     try:
         with opened(file, on_read) as stream:
             for place, row in kinds.rows_of(file, stream, options):
+                if row == {}:
+                    continue
                 try:
                     made = record(row, name if place == WHOLE_FILE else None)
                 except Unusable as fault:
-                    if row == {}:
-                        continue
                     if opening is None or isinstance(fault, DuplicateId):
                         yield _bad(file, place, fault)
                     elif len(opening) < _HOPELESS_AFTER:
@@ -179,10 +191,10 @@ def _read_file(
         raise Unusable(f"{'cut short or damaged' if cut else 'cannot be read'}: {cause(error)}") from error
     if opening:
         place, first = opening[0]
-        first.line = place
-        raise first
+        more = f" (the next {len(opening) - 1} rows are bad too)" if opening[1:] else ""
+        raise type(first)(f"{first}{more}", place)
 
 
-def _bad(file: File, place: int | str, fault: Unusable) -> BadRow:
+def _bad(file: File, place: int | str, reason: object) -> BadRow:
     name = file.name.encode(errors="backslashreplace").decode()
-    return BadRow(f"{name}:{place}" if place else name, str(fault))
+    return BadRow(f"{name}:{place}" if place else name, str(reason))

@@ -13,6 +13,7 @@ from code4uie.records import Argument, EventMention, Json, Mention, RelationMent
 
 _SPAN_ONLY = "SpanOnly"
 """The attribute of a span that is a relation's end or an argument, but no entity."""
+_UNTYPED = "Span"
 
 
 def brat_document(text: str, annotations: File) -> Labelled:
@@ -39,7 +40,8 @@ def _label(standoff: str, labels: Labels) -> None:
         key, where, *says = line.split("\t", 2)
         mention = _span(labels, where, says[0] if says else None)
         own = {name: value for name, value in values[key].items() if name != _SPAN_ONLY}
-        return key, replace(mention, attributes=own or None)
+        untyped = mention.type == _UNTYPED and _SPAN_ONLY in values[key]
+        return key, replace(mention, type=None if untyped else mention.type, attributes=own or None)
 
     def filler(reference: str) -> Mention:
         role, _, key = reference.rpartition(":")

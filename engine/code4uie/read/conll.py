@@ -64,7 +64,8 @@ def _cells(line: str) -> list[str]:
 def _sample(start: str) -> list[list[str]]:
     found = re.split(r"\r\n?|\n", start)
     whole = found[:-1] if len(start) > 2000 else found
-    return [cells for line in whole if not line.startswith(("#", "-DOCSTART-")) and (cells := _cells(line))]
+    rows = [_cells(line) for line in whole if not line.startswith("-DOCSTART-") and not _FIELD.match(line)]
+    return [cells for cells in rows if cells and (cells[0][0] != "#" or _is_tag(cells[-1]))]
 
 
 def _nearly_all(count: int, rows: list[list[str]]) -> bool:
@@ -86,7 +87,8 @@ def _layout(start: str) -> _Layout | None:
     words = [at for at in range(width) if at not in tags]
     if not tags or not words:
         return None
-    token = next((at for at in words if not all(map(str.isdigit, columns[at]))), words[0])
+    numbered = words[1:] and all(map(str.isdigit, columns[words[0]])) and rows[0][words[1]] != "-X-"
+    token = words[1 if numbered else 0]
     tokens = columns[token]
     positions = all(map(_CHARACTER_AND_POSITION.fullmatch, tokens)) and not "".join(tokens).isascii()
     return _Layout(width, token, tuple(tags), prefixed, positions)

@@ -10,13 +10,15 @@ import orjson
 
 from code4uie.read.limits import MAX_LINE_BYTES, NOT_UTF8, TOO_DEEP, Unusable
 from code4uie.read.rows import WHOLE_FILE, Rows, text_column_among
-from code4uie.read.streams import Stream, decoded, head, lines
+from code4uie.read.streams import Stream, blocks_of_lines, decoded, head
 
 # Unlike orjson, it takes the NaN, huge integers, raw tabs and half emoji that other programs write.
 _LENIENT = json.JSONDecoder(strict=False)
 _DIGITS_TO_ZERO = bytes.maketrans(b"-123456789", b"0" * 10)
 _PAST_64_BITS = b"0" * 20
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_OPEN_LINE = re.compile(r'(?!")[^\r\n]*[^}\s][ \t]*[\r\n]')
+_ROW_ON_A_LINE = re.compile(r'[\r\n]\{[ \t]*"[^\r\n]*(\}|$)')
 _WRAPPERS = ("data", "records", "rows", "items", "results", "documents", "examples")
 
 
@@ -27,17 +29,15 @@ def looks_like_json(start: str) -> bool:
 def json_rows(stream: Stream, text_column: str | None, *, may_be_one_document: bool) -> Rows:
     start = head(stream).lstrip()
     if start.startswith("["):
-        yield from _Values(stream).rows()
-        return
-    pretty = re.match(r"\{.*[^}\s]\s*\n|\{\s*\n", start) and not re.search(r'\n\{\s*".*\}', start)
-    rows = _Values(stream).rows() if pretty else _lines(stream)
+        return _Values(stream).rows()
+    pretty = _OPEN_LINE.match(start) and not _ROW_ON_A_LINE.search(start)
+    rows = _Values(stream).rows() if pretty else _lines(stream, of_strings=start.startswith('"'))
     first = list(islice(rows, 2 if may_be_one_document else 0))
     if len(first) != 1 or not isinstance(only := first[0][1], dict):
-        yield from chain(first, rows)
-    elif (wrapped := _unwrap(only, text_column)) is not None:
-        yield from ((f"item {number}", row) for number, row in enumerate(wrapped, 1))
-    else:
-        yield WHOLE_FILE, only
+        return chain(first, rows)
+    if (wrapped := _unwrap(only, text_column)) is not None:
+        return ((f"item {number}", row) for number, row in enumerate(wrapped, 1))
+    return iter([(WHOLE_FILE, only)])
 
 
 def _unwrap(value: dict[str, Any], text_column: str | None) -> list[Any] | None:
@@ -54,15 +54,23 @@ def _unwrap(value: dict[str, Any], text_column: str | None) -> list[Any] | None:
     return value[holders[0]] if len(holders) == 1 else None
 
 
-def _lines(stream: Stream) -> Rows:
-    for number, line in enumerate(lines(stream), 1):
-        try:
-            # orjson would round an integer past 64 bits to a float.
-            exact = len(line) <= MAX_LINE_BYTES and _PAST_64_BITS not in line.translate(_DIGITS_TO_ZERO)
-            yield number, orjson.loads(line) if exact else _lenient(line)
-        except orjson.JSONDecodeError:
-            if line.removeprefix(codecs.BOM_UTF8).strip():
-                yield number, _lenient(line)
+def _lines(stream: Stream, *, of_strings: bool) -> Rows:
+    number = 0
+    for block in blocks_of_lines(stream):
+        # orjson would round an integer past 64 bits to a float.
+        exact = len(block) <= MAX_LINE_BYTES and _PAST_64_BITS not in block.translate(_DIGITS_TO_ZERO)
+        for line in block.splitlines():
+            number += 1
+            try:
+                value = orjson.loads(line) if exact else None
+            except orjson.JSONDecodeError:
+                value = None
+            if type(value) is dict:
+                yield number, value
+            elif line.removeprefix(codecs.BOM_UTF8).strip():
+                value = _lenient(line)
+                stray = isinstance(value, str) and not of_strings
+                yield number, Unusable("a string among rows that are objects") if stray else value
 
 
 def _lenient(line: bytes) -> Any:

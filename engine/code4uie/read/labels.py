@@ -95,8 +95,11 @@ class Labels:
         self.report("repaired", f"{says[:100]!r} was given offsets {start} to {end}", mention)
         return mention
 
+    def from_utf16(self, offset: int) -> int:
+        return offset - bisect_left(self._wide, offset)
+
     def _repair(self, start: int, says: str) -> int | None:
-        for moved in (start - bisect_left(self._wide, start), start + bisect_left(self._crlf, start)):
+        for moved in (self.from_utf16(start), start + bisect_left(self._crlf, start)):
             if moved >= 0 and self.text.startswith(says, moved):
                 return moved
         for distance in _REPAIR_DISTANCES:

@@ -68,7 +68,7 @@ def _label(row: Json, labels: Labels) -> None:
     for kind in KINDS:
         if kind in ours:
             setattr(labels, kind, labels.each(row[kind], readers[kind]))
-        elif row.get(kind) is not None:
+        elif isinstance(row.get(kind), list | dict):
             labels.report("bad-label", f"{kind!r} is not a list of labels: {repr(row[kind])[:200]}")
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from code4uie.read import corpora, own, tools
 from code4uie.read.ids import Ids
@@ -12,6 +12,8 @@ from code4uie.read.labels import Format, Labelled, labelled
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
 from code4uie.read.values import storable
 from code4uie.records import Json, Record
+
+T = TypeVar("T")
 
 Rows = Iterator[tuple[int | str, Any]]
 """What a file's reader yields: a line number or other place, and the row or an `Unusable` for it."""
@@ -25,6 +27,7 @@ _TEXT_NAMES = {
     *("document", "fulltext", "message", "note", "pagecontent", "paragraph", "passage", "review"),
     *("sentence", "transcript", "tweet"),
 }
+_NO_IDS = {bool, list, dict}
 _ID_NAMES = ("id", "docid", "documentid", "uid", "uuid")
 
 
@@ -76,6 +79,8 @@ class RowReader:
         self._formats: dict[tuple[str, ...], list[Format]] = {}
         self._columns: dict[tuple[Any, ...], tuple[str, str | None]] = {}
         self._has_text_field = False
+        self._plain_keys: tuple[str, ...] | None = None  # Those of the last row, if no format has them.
+        self._plain_columns: tuple[str, str | None] = "text", None
 
     def record(self, row: Any, file_name: str | None = None) -> Record:
         """`file_name` is the id of last resort, for a file's only document."""
@@ -83,12 +88,15 @@ class RowReader:
             return self._from_other(row, file_name)
         row = storable(row)
         keys = tuple(row)
-        if (formats := self._formats.get(keys)) is None:
-            formats = _remember(self._formats, keys, [each for each in _FORMATS if each.marked(keys)])
-        for each in formats:
-            if each.fits(row):
-                return self._from_format(row, each, file_name)
-        return self._from_fields(row, self._columns.get(keys) or self._find_columns(keys), file_name)
+        if keys != self._plain_keys:
+            if (formats := self._formats.get(keys)) is None:
+                formats = _remember(self._formats, keys, [each for each in _FORMATS if each.marked(keys)])
+            for each in formats:
+                if each.fits(row):
+                    return self._from_format(row, each, file_name)
+            self._plain_columns = self._columns.get(keys) or self._find_columns(keys)
+            self._plain_keys = None if formats else keys
+        return self._from_fields(row, self._plain_columns, file_name)
 
     def _from_other(self, row: Any, file_name: str | None) -> Record:
         match row:
@@ -131,17 +139,15 @@ class RowReader:
     def _from_fields(self, fields: Json, columns: tuple[str, str | None], file_name: str | None) -> Record:
         """Takes the text and the id out of `fields`, and the rest is the record's meta."""
         text_column, id_column = columns
-        name = fields.get(id_column) if id_column else None
         text = fields.pop(text_column)
+        name = fields.pop(id_column, text) if id_column else None  # One column can be both.
         if type(text) is not str:
             raise Unusable(f"{text_column!r} must be a string, but is {_a(text)}")
         if len(text) > MAX_DOCUMENT_CHARACTERS:
             raise Unusable(DOCUMENT_TOO_LONG)
-        if id_column:
-            fields.pop(id_column, None)
         if name is None or name == "":
             name = self._ids.typed(storable(file_name)) if file_name else self._ids.made_from(text)
-        elif type(name) in (str, int, float):
+        elif type(name) not in _NO_IDS:
             name = self._ids.typed(str(name))
         else:
             raise Unusable(f"{id_column!r} must be a string or a number, but is {_a(name)}")
@@ -152,7 +158,8 @@ class RowReader:
     ) -> tuple[str, str | None]:
         wanted_text, wanted_id = self._options.text_column, self._options.id_column
         # Once rows have had a "text" field, a row without one is broken: its "note" is no stand-in.
-        found = text_column_among(keys, wanted_text or text or ("text" if self._has_text_field else None))
+        wanted_text = wanted_text or text or ("text" if self._has_text_field else None)
+        found = text_column_among(keys, wanted_text)
         if len(found) != 1:
             raise no_such_column(keys, "text", wanted_text)
         self._has_text_field |= found == ["text"]
@@ -162,7 +169,7 @@ class RowReader:
         return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
 
 
-def _remember(cache: dict[Any, Any], key: Any, value: Any) -> Any:
+def _remember(cache: dict[Any, T], key: Any, value: T) -> T:
     if len(cache) > 1000:  # Rows whose keys all differ must not fill the memory.
         cache.clear()
     cache[key] = value

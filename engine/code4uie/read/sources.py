@@ -47,7 +47,7 @@ class File:
 
 def files_of(sources: Source, skip: Collection[Path] = ()) -> list[File]:
     """Every file that `sources` name, once each and in a stable order."""
-    names = [sources] if isinstance(sources, str | os.PathLike) else sources
+    names: Iterable[Any] = [sources] if isinstance(sources, str | os.PathLike) else sources
     files: dict[str, File] = {}
     for source in map(os.fspath, names):
         found = list(_remote(source) if "://" in source else _local(source, skip))
@@ -143,8 +143,8 @@ def _local_file(name: str, *, named: bool) -> File:
     piped = stat.S_ISFIFO(status.st_mode) or stat.S_ISCHR(status.st_mode)
     annotations = None
     if path.suffix == ".txt" and (beside := path.with_suffix(".ann")).is_file():
-        annotations = File(str(beside), partial(beside.open, "rb"), 0)
-    return File(name, partial(open, name, "rb"), status.st_size, named, piped, annotations)
+        annotations = File(str(beside), lambda: beside.open("rb"), 0)
+    return File(name, lambda: path.open("rb"), status.st_size, named, piped, annotations)
 
 
 def _remote(url: str) -> Iterator[File]:

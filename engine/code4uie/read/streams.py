@@ -50,7 +50,7 @@ def opened(file: File, on_read: Callable[[int], None] | None = None) -> Iterator
     """The decompressed content. `on_read` hears of the bytes taken from the file as stored."""
     with ExitStack() as stack:
         local = not file.piped and "://" not in file.name
-        stream = Stream(_Tap(stack.enter_context(file.open()), on_read, seekable=local), _BLOCK)
+        stream: Stream = Stream(_Tap(stack.enter_context(file.open()), on_read, seekable=local), _BLOCK)
         if unpack := _decompressor(stream.peek()):
             stream = Stream(_Tap(stack.enter_context(unpack(stream)), None, seekable=False), _BLOCK)
         yield stream
@@ -124,17 +124,17 @@ def decoded(line: bytes) -> str:
 
 def lines(stream: Stream) -> Iterator[bytes]:
     """Lines with their ends. One over the limit comes cut short, but still too long for `decoded`."""
-    return chain.from_iterable(_blocks_of_lines(stream))
+    return chain.from_iterable(block.splitlines(keepends=True) for block in blocks_of_lines(stream))
 
 
-def _blocks_of_lines(stream: Stream) -> Iterator[list[bytes]]:
+def blocks_of_lines(stream: Stream) -> Iterator[bytes]:
     unfinished = bytearray()
     while block := stream.read1(_BLOCK):
         # A last CR waits for the next block, which may open with its LF.
         end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
         if end:
-            yield b"".join((unfinished, block[:end])).splitlines(keepends=True)
+            yield b"".join((unfinished, block[:end]))
             unfinished.clear()
         if len(unfinished) <= MAX_LINE_BYTES:
             unfinished += block[end:]
-    yield bytes(unfinished).splitlines(keepends=True)
+    yield bytes(unfinished)

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from code4uie.read.documents import check_unpacked_size
-from code4uie.read.limits import MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
 from code4uie.read.rows import Cells, Options, Rows, id_column_among, no_such_column, text_column_among
 from code4uie.read.streams import Stream, decoded, head, lines
 
@@ -35,8 +35,12 @@ def looks_like_table(start: str, text_column: str | None) -> bool:
 def csv_rows(stream: Stream, options: Options, *, tabs: bool) -> Rows:
     # The limit is the process's, and by default is less than a long article.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARACTERS + 1))
-    delimiter = _delimiter(head(stream), options.text_column, "\t" if tabs else ",")
-    return _under_header(_csv_grid(stream, delimiter), options.text_column)
+    start = head(stream)
+    delimiter = _delimiter(start, options.text_column, "\t" if tabs else ",")
+    first_line = start.lstrip().partition("\n")[0]
+    spaced = first_line.count(delimiter) == first_line.count(delimiter + " ") > 0
+    spaced &= _header_among([first_line.split(delimiter)], options.text_column) == 0
+    return _under_header(_csv_grid(stream, delimiter, spaced=spaced), options.text_column)
 
 
 def _delimiter(start: str, text_column: str | None, usual: str) -> str:
@@ -53,7 +57,7 @@ def _delimiter(start: str, text_column: str | None, usual: str) -> str:
     return max(_DELIMITERS, key=merit)
 
 
-def _csv_grid(stream: Stream, delimiter: str) -> Grid:
+def _csv_grid(stream: Stream, delimiter: str, *, spaced: bool) -> Grid:
     fresh = enumerate(lines(stream), 1)
     again: deque[tuple[int, bytes]] = deque()
     taken: list[tuple[int, bytes]] = []
@@ -68,9 +72,10 @@ def _csv_grid(stream: Stream, delimiter: str) -> Grid:
                 faults.append(fault)
                 yield entry[1][:MAX_DOCUMENT_CHARACTERS].decode(errors="replace")  # To find the row's end.
 
+    read_again_to = 0
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, strict=True):
+            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True):
                 yield taken[0][0], faults[0] if faults else cells
                 taken.clear()
                 faults.clear()
@@ -78,6 +83,9 @@ def _csv_grid(stream: Stream, delimiter: str) -> Grid:
         except csv.Error as error:
             # A stray quote costs its own line, and the lines that it swallowed are read again.
             number, line = taken[0]
+            if number < read_again_to <= taken[-1][0]:
+                raise Unusable("unbalanced quotes leave the rest of the file in doubt", number) from None
+            read_again_to = max(read_again_to, taken[-1][0])
             again.extendleft(reversed(taken[1:]))
             yield number, _unquoted(line, delimiter, error)
             taken.clear()
@@ -89,6 +97,8 @@ def _unquoted(line: bytes, delimiter: str, error: csv.Error) -> list[str] | Unus
         text = decoded(line)
     except Unusable as fault:
         return fault
+    if "field limit" in str(error):
+        return Unusable(f"{DOCUMENT_TOO_LONG}, or a quote is never closed")
     if delimiter == "\t":  # Many TSV files have no quoting, so a quote is just a character.
         return text.rstrip("\r\n").split("\t")
     return Unusable(f'bad quoting ({error}); put the cell in quotes, and write each quote in it as ""')

@@ -4,6 +4,7 @@ Both know only spans and links. So a span labelled `event:TYPE` is a trigger, a 
 leads from it to an argument, and a span labelled `span:TYPE` is an end or an argument but no entity.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -121,14 +122,34 @@ def _doccano_document(row: Json) -> Json:
 def _doccano(row: Json, labels: Labels) -> None:
     def span(item: Any) -> tuple[Any, Mention]:
         if isinstance(item, list):
-            return None, labels.span(item[0], item[1], name(item[2]))
-        return item.get("id"), labels.span(item["start_offset"], item["end_offset"], name(item["label"]))
+            return None, _triple(labels, *item)
+        start, end = (labels.from_utf16(item[edge]) for edge in ("start_offset", "end_offset"))
+        return item.get("id"), labels.span(start, end, name(item["label"]))
 
     spans = labels.each(row[_doccano_key(row) or "entities"], span)
     links = labels.each(
         row.get("relations"), lambda item: (item["from_id"], name(item["type"]), item["to_id"])
     )
     _assemble(labels, spans, links if "relations" in row else None)
+
+
+def _triple(labels: Labels, start: int, end: int, kind: str) -> Mention:
+    """Doccano counts an emoji as two, but Python scripts, which write this shape too, count it as one."""
+    moved = labels.from_utf16(start), labels.from_utf16(end)
+    if moved == (start, end):
+        return labels.span(start, end, name(kind))
+    as_given, as_doccano = _whole_words(labels.text, start, end), _whole_words(labels.text, *moved)
+    if as_given and not as_doccano:
+        return labels.span(start, end, name(kind))
+    mention = labels.span(*moved, name(kind))
+    labels.report("repaired", f"offsets {start} to {end} are read as UTF-16, as Doccano counts", mention)
+    return mention
+
+
+def _whole_words(text: str, start: int, end: int) -> bool:
+    inside = text[start:end]
+    cut = any(edge and re.fullmatch(r"\w\w", text[edge - 1 : edge + 1]) for edge in (start, end))
+    return end <= len(text) and inside == inside.strip() and not cut
 
 
 def _is_label_studio(row: Json) -> bool:

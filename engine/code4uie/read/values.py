@@ -11,14 +11,16 @@ import orjson
 
 from code4uie.read.limits import TOO_DEEP, Unusable
 
-_ONLY_JSON = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_ONLY_JSON = (
+    orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_SUBCLASS
+)
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def storable(value: Any) -> Any:
     """`value` itself if it can be written as JSON, which is quick to see; or else a plain copy."""
     try:
-        orjson.dumps([[value]], option=_ONLY_JSON)  # As deep as it will lie in a record.
+        orjson.dumps([value], None, _ONLY_JSON)  # As deep as it will lie in a record.
     except TypeError:
         return _plain(value, depth=0)
     return value
@@ -37,7 +39,10 @@ def _plain(value: Any, depth: int) -> Any:
         case float():
             return float(value) if math.isfinite(value) else None
         case bytes():
-            return base64.b64encode(value).decode()
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                return {"base64": base64.b64encode(value).decode()}
         case datetime.date() | datetime.time():
             return value.isoformat() if value == value else None  # pandas's NaT is unequal to itself.
         case Mapping():

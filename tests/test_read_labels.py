@@ -1,0 +1,323 @@
+"""Labelled formats, on small samples whose right reading is known."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from seqeval.metrics.sequence_labeling import get_entities
+
+from code4uie.read import read, read_rows, rows_from
+from code4uie.records import Argument, BadRow, EventMention, Mention, Record, RelationMention
+
+TEXT = "Ada Byron joined Acme"
+TOKENS = TEXT.split()
+ADA, ACME, JOINED = (
+    Mention("Ada Byron", 0, 9, "PER"),
+    Mention("Acme", 17, 21, "ORG"),
+    Mention("joined", 10, 16),
+)
+WORKS = RelationMention("works", ADA, ACME)
+HIRE = EventMention("Hire", JOINED, (Argument("who", ADA),))
+BARE_ADA, BARE_ACME = Mention("Ada Byron", 0, 9), Mention("Acme", 17, 21)
+BARE_HIRE = EventMention("Hire", JOINED, (Argument("who", BARE_ADA),))
+
+
+def one(row, **options):
+    [record] = rows_from([row], **options)
+    return record
+
+
+def kinds(record):
+    return [problem.kind for problem in record.problems]
+
+
+def studio_span(key, start, end, label):
+    return {"id": key, "type": "labels", "value": {"start": start, "end": end, "labels": [label]}}
+
+
+def studio_link(source, target, label, direction="right"):
+    return {"type": "relation", "from_id": source, "to_id": target, "labels": [label], "direction": direction}
+
+
+UIE_ADA, UIE_ACME = {"type": "PER", "offset": [0, 1]}, {"type": "ORG", "offset": [3]}
+FORMATS = {
+    "ours": (Record("a", TEXT, {}, (ADA, ACME), (WORKS,), (HIRE,)).to_json(), (ADA, ACME), (WORKS,), (HIRE,)),
+    "ours, typed": (
+        {
+            "text": TEXT,
+            "entities": [{"type": "PER", "text": "Ada Byron"}],
+            "relations": [],
+            "events": [{"type": "Hire", "trigger": "joined", "arguments": {"who": "Ada Byron"}}],
+        },
+        *((ADA,), (), (HIRE,)),
+    ),
+    "SpERT": (
+        {
+            "tokens": TOKENS,
+            "entities": [{"type": "PER", "start": 0, "end": 2}, {"type": "ORG", "start": 3, "end": 4}],
+            "relations": [{"type": "works", "head": 0, "tail": 1}],
+        },
+        *((ADA, ACME), (WORKS,), None),
+    ),
+    "tags": ({"tokens": TOKENS, "ner_tags": ["B-PER", "I-PER", "O", "B-ORG"]}, (ADA, ACME), None, None),
+    "CasRel": (
+        {"text": TEXT, "triple_list": [["Ada Byron", "works", "Acme"]]},
+        *(None, (RelationMention("works", BARE_ADA, BARE_ACME),), None),
+    ),
+    "DyGIE++": (
+        {
+            "doc_key": "d",
+            "sentences": [TOKENS[:2], TOKENS[2:]],
+            "ner": [[[0, 1, "PER"]], [[3, 3, "ORG"]]],
+            "relations": [[], [[0, 1, 3, 3, "works"]]],
+            "events": [[], [[[2, "Hire"], [0, 1, "who"]]]],
+        },
+        *((ADA, ACME), (WORKS,), (HIRE,)),
+    ),
+    "EEQA": (
+        {"sentence": TOKENS, "s_start": 10, "ner": [], "event": [[[12, 12, "Hire"], [10, 11, "who"]]]},
+        *(None, None, (BARE_HIRE,)),
+    ),
+    "OneIE": (
+        {
+            "tokens": TOKENS,
+            "entity_mentions": [
+                {"id": "a", "entity_type": "PER", "start": 0, "end": 2},
+                {"id": "b", "entity_type": "ORG", "start": 3, "end": 4},
+            ],
+            "relation_mentions": [
+                {
+                    "relation_type": "works",
+                    "arguments": [{"entity_id": "b", "role": "Arg-2"}, {"entity_id": "a", "role": "Arg-1"}],
+                }
+            ],
+            "event_mentions": [
+                {
+                    "event_type": "Hire",
+                    "trigger": {"start": 2, "end": 3},
+                    "arguments": [{"entity_id": "a", "role": "who"}],
+                }
+            ],
+        },
+        *((ADA, ACME), (WORKS,), (HIRE,)),
+    ),
+    "UIE": (
+        {
+            "text": TEXT,
+            "tokens": TOKENS,
+            "entity": [UIE_ADA, UIE_ACME],
+            "relation": [{"type": "works", "args": [UIE_ADA, UIE_ACME]}],
+            "event": [{"type": "Hire", "offset": [2], "args": [{"type": "who", "offset": [0, 1]}]}],
+        },
+        *((ADA, ACME), (WORKS,), (BARE_HIRE,)),
+    ),
+    "InstructUIE": (
+        {"sentence": TEXT, "entities": [{"name": "Ada Byron", "type": "PER", "pos": [0, 9]}]},
+        *((ADA,), None, None),
+    ),
+    "CASIE": (
+        {
+            "content": TEXT,
+            "cyberevent": {
+                "hopper": [
+                    {
+                        "events": [
+                            {
+                                "subtype": "Hire",
+                                "realis": "Actual",
+                                "nugget": {"text": "joined", "startOffset": 10, "endOffset": 16},
+                            }
+                        ]
+                    }
+                ]
+            },
+        },
+        *(None, None, (EventMention("Hire", JOINED, (), {"realis": "Actual"}),)),
+    ),
+    "PHEE": (
+        {
+            "context": TEXT,
+            "annotations": [
+                {
+                    "events": [
+                        {
+                            "event_type": "Hire",
+                            "Trigger": {"text": [["joined"]], "start": [[10]]},
+                            "Negated": {"value": True},
+                        }
+                    ]
+                }
+            ],
+        },
+        *(None, None, (EventMention("Hire", JOINED, (), {"negated": True, "speculated": False}),)),
+    ),
+    "Doccano": ({"data": TEXT, "label": [[0, 9, "PER"]]}, (ADA,), None, None),
+    "Label Studio": (
+        {
+            "data": {"text": TEXT},
+            "annotations": [{"result": [], "was_cancelled": True}],
+            "predictions": [
+                {
+                    "result": [
+                        studio_span("a", 0, 9, "PER"),
+                        studio_span("b", 17, 21, "span:ORG"),
+                        studio_span("t", 10, 16, "event:Hire"),
+                        studio_link("b", "a", "works", "left"),
+                        studio_link("t", "a", "role:who"),
+                    ]
+                }
+            ],
+        },
+        *((ADA,), (WORKS,), (HIRE,)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_format(name):
+    row, *labels = FORMATS[name]
+    record = one(row)
+    assert [record.entities, record.relations, record.events] == labels
+    assert (record.text, record.meta, record.problems) == (TEXT, {}, ())
+    assert one(row, labels=False) == Record(record.id, TEXT)
+
+
+JUNK = st.sampled_from(
+    [None, True, -1, 3, 10**30, 1.5, float("inf"), "", "x", [], [[]], [0], {}, {"type": 1}]
+)
+
+
+def spoil(value, draw):
+    if not isinstance(value, list | dict) or not value or draw(st.integers(0, 4)) == 0:
+        return draw(JUNK)
+    key = draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy = value.copy()
+    copy[key] = spoil(value[key], draw)
+    return copy
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@given(st.data())
+def test_a_spoilt_row_never_raises_or_gives_a_wrong_span(name, data):
+    row = spoil(FORMATS[name][0], data.draw)
+    record, bare = one(row), one(row, labels=False)
+    if isinstance(record, BadRow):
+        assert bare == record
+    else:
+        assert (bare.id, bare.text) == (record.id, record.text)
+        assert all(m.text and record.text[m.start : m.end] == m.text for m in record.mentions())
+        assert json.loads(record.to_line())["id"] == record.id
+
+
+@pytest.mark.parametrize(
+    ("text", "given_start", "start"),
+    [
+        ("so Ada, Ada", 4, 3),
+        ("😀😀😀😀😀 Ada Ada", 11, 6),
+        ("\r\n\r\n\r\n\r\n\r\nAda Ada", 9, 14),
+        ("Ada", 99, 0),
+    ],
+)
+def test_offsets_are_repaired_when_certain(text, given_start, start):
+    entity = {"type": "P", "text": "Ada", "start": given_start, "end": given_start + 3}
+    record = one({"text": text, "entities": [entity]})
+    assert (record.entities, kinds(record)) == ((Mention("Ada", start, start + 3, "P"),), ["repaired"])
+
+
+def test_a_doubtful_label_is_reported_and_the_rest_are_kept():
+    entities = [
+        {"type": "P", "text": "Ada", "start": 8, "end": 11},
+        {"type": "P", "text": "Zed"},
+        {"text": "met"},
+        {"type": "P", "text": "Bob"},
+    ]
+    record = one({"text": "Ada met Bob and Ada", "entities": entities})
+    assert record.entities == (Mention("Bob", 8, 11, "P"),)
+    assert sorted(kinds(record)) == ["bad-label", "bad-label", "not-in-text"]
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [[{"id": 1, "start_offset": 3, "end_offset": 6, "label": "P"}], [[3, 6, "P"]], [[2, 5, "P"]]],
+    ids=["doccano", "doccano triples", "a script's triples"],
+)
+def test_doccano_offsets_after_an_emoji(spans):
+    assert one({"text": "😀 Ada left", "entities": spans}).entities == (Mention("Ada", 2, 5, "P"),)
+
+
+def test_ordinary_columns_with_the_names_of_labels_pass_through():
+    meta = {"label": "spam", "entities": {"urls": []}, "events": ["login"], "problems": "none", "tokens": 3}
+    assert one({"text": TEXT, **meta}, labels=False).meta == meta
+
+
+def test_a_result_reads_back_with_its_meta_and_problems():
+    record = one(
+        {"id": 7, "text": TEXT, "meta": {"a": 1, "b": 2}, "b": 3, "entities": [{"type": "P", "text": "?"}]}
+    )
+    assert (record.id, record.meta, kinds(record)) == ("7", {"a": 1, "meta.b": 2, "b": 3}, ["not-in-text"])
+    assert one(json.loads(record.to_line())) == one(record) == record
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "Ada B-PER\nByron I-PER\njoined O\nAcme B-ORG",
+        "-DOCSTART- -X- O O\r\n\r\nAda NNP I-NP I-PER\r\nByron NNP I-NP I-PER\r\n"
+        "joined VBD I-VP O\r\nAcme NNP I-NP I-ORG",
+        "# a note\n1\tAda\tB-PER\t-\n2\tByron\tE-PER\t-\n3\tjoined\tO\t-\n4\tAcme\tS-ORG\t-\n\t\n",
+        "\ufeffB-PER\tAda\nL-PER\tByron\nO\tjoined\nU-ORG\tAcme\n\n\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["a.conll", "a.txt", "a.tsv", "a.dev", "a"])
+def test_conll_variants(tmp_path, columns, name):
+    (tmp_path / name).write_bytes(columns.encode())
+    assert [(record.text, record.entities) for record in read(tmp_path / name)] == [(TEXT, (ADA, ACME))]
+
+
+@given(tags=st.lists(st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y", "E-X", "S-Y"]), min_size=1))
+def test_tags_give_the_spans_that_seqeval_gives(tags):
+    record = one({"tokens": ["w"] * len(tags), "ner_tags": tags})
+    assert [(e.type, e.start // 2, e.end // 2) for e in record.entities] == get_entities(tags)
+
+
+def test_a_broken_conll_line_costs_its_sentence_only(tmp_path):
+    (tmp_path / "a.conll").write_text(
+        "Ada B-PER\n\nBob B-PER\nleft\n\n#tag O\n李 B-PER\n\n李 B-PER\n来 O\n", "utf-8"
+    )
+    first, bad, *rest = read_rows(tmp_path / "a.conll")
+    assert [first.text, *(record.text for record in rest)] == ["Ada", "#tag 李", "李来"]
+    assert bad.where.endswith("a.conll:4")
+
+
+@pytest.mark.parametrize(
+    "prose",
+    ["Plan B-side\n", "Ann O\nBob O\n", "Vitamin B-12\nType O\n", "Go O\nE-mail me\nI-beams hold it up.\n"],
+)
+def test_prose_is_never_conll(tmp_path, prose):
+    (tmp_path / "a.txt").write_text(prose)
+    assert [record.text for record in read(tmp_path / "a.txt")] == [prose]
+
+
+def test_brat(tmp_path):
+    (tmp_path / "a.txt").write_text(TEXT)
+    lines = [
+        *("T1\tPER 0 3;4 9\tAda Byron", "T2\tSpan 17 21\tAcme", "A1\tSpanOnly T2", "T3\tHire 10 16\tjoined"),
+        *("R1\tworks Arg1:T1 Arg2:T2", "E1\tHire:T3 who:T1 who2:T2 cause:E2", "M1\tNegation E1"),
+        *("A2\tTense E1 past", "#1\tAnnotatorNotes T1\tsure", "*\tEquiv T1 T2", "R2\tworks Arg1:T1 Arg2:T9"),
+    ]
+    (tmp_path / "a.ann").write_bytes("\r\n".join(lines).encode())
+    [record] = read(tmp_path)
+    arguments = Argument("who", ADA), Argument("who", BARE_ACME)
+    assert (record.entities, record.relations) == ((ADA,), (RelationMention("works", ADA, BARE_ACME),))
+    assert record.events == (EventMention("Hire", JOINED, arguments, {"Negation": True, "Tense": "past"}),)
+    assert sorted(kinds(record)) == ["bad-label", "unsupported", "unsupported"]
+    assert list(read(tmp_path / "a.ann")) == [record]
+
+
+def test_docbin(tmp_path):
+    spacy = pytest.importorskip("spacy")
+    vocab = spacy.vocab.Vocab()
+    tagged = spacy.tokens.Doc(vocab, TOKENS, [True] * 3 + [False], ents=["B-PER", "I-PER", "O", "B-ORG"])
+    spacy.tokens.DocBin(docs=[tagged, spacy.tokens.Doc(vocab, ["Hi"])]).to_disk(tmp_path / "a.spacy")
+    assert [(r.text, r.entities) for r in read(tmp_path / "a.spacy")] == [(TEXT, (ADA, ACME)), ("Hi ", None)]
