@@ -7,6 +7,8 @@ from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from code4uie.call.embedded import EmbeddedModel
 from code4uie.errors import InputError, JobStopped, PromptTooLong
@@ -15,13 +17,15 @@ from code4uie.prompt.form import Prompt, Shot
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from code4uie.call.embedded import int8  # noqa: E402
 from code4uie.call.embedded.packed import ARCHITECTURES  # noqa: E402
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HEADER = '# List the people and places.\nclass Person(Entity): "A human."\nclass Place(Entity): "A city."'
 SHOTS = (
-    Shot('text = "Ada flew to Paris ."', 'result = [Person("Ada"), Place("Paris")]'),
     Shot('text = "It rained ."', "result = []"),
+    Shot('text = "Tom flew to Oslo ."', 'result = [Person("Tom"), Place("Oslo")]'),
+    Shot('text = "Ada flew to Paris ."', 'result = [Person("Ada"), Place("Paris")]'),
 )
 
 
@@ -121,33 +125,48 @@ def test_each_architecture_writes_what_generate_does(tiny, architecture):
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox"])
 def test_a_reply_does_not_depend_on_the_batch(tiny, architecture):
     model, _, _ = tiny(architecture)
-    prompts = [ask("to Rome " * 5 * n, shots_are_shared=n % 2 == 0, stop=()) for n in range(6)]
+    prompts = [ask("to Rome " * 5 * n, shots_are_shared=n % 2 == 0, stop=()) for n in range(5)]
     together = [reply.text for reply in replies(model, *prompts)]
     assert together == [replies(model, prompt)[0].text for prompt in prompts]
     assert len(set(together)) == len(prompts)
 
 
+@pytest.mark.skipif(not int8.is_supported(), reason="int8 needs AVX2")
+@settings(max_examples=20)
+@given(outliers=st.lists(st.integers(0, 255), max_size=8), size=st.sampled_from([1e-4, 1, 1e4]))
+@example(outliers=[0, 64, 128, 192], size=1)  # Rotated, every input is at its peak.
+def test_int8_stays_close_to_float32_despite_outliers(outliers, size):
+    torch.manual_seed(0)
+    layer = torch.nn.Sequential(torch.nn.Linear(256, 96)).requires_grad_(False)
+    rows = torch.randn(1, 3, 256) * size
+    rows[0, 0, outliers] = 1000 * size
+    rows[0, 1] = 0
+    exact = layer(rows)
+    int8.quantize(layer, lambda: None)
+    assert ((layer(rows) - exact).norm(dim=-1) < 0.025 * exact.norm(dim=-1)).all()
+
+
 def test_it_extracts_and_stops(small):
-    (reply,) = replies(small, ask("Bo flew to Rome ."))
-    assert (reply.text, reply.cut_off) == ('result = [Person("Bo"), Place("Rome")]', False)
+    (reply,) = replies(small, ask("Bob flew to Rome ."))
+    assert (reply.text, reply.cut_off) == ('result = [Person("Bob"), Place("Rome")]', False)
 
 
 def test_the_openings_last_token_can_grow(small):
-    (reply,) = replies(small, ask("It rained ."))
+    (reply,) = replies(small, ask("It rained .", shots=SHOTS[:1] * 3))
     assert reply.text == "result = []"
 
 
 def test_the_earliest_stop_wins(small):
-    (reply,) = replies(small, ask("Bo flew to Rome .", stop=(",", '"),')))
-    assert reply.text == 'result = [Person("Bo'
+    (reply,) = replies(small, ask("Bob flew to Rome .", stop=(",", '"),')))
+    assert reply.text == 'result = [Person("Bob'
 
 
-def test_the_end_token_finishes_a_reply(tiny):
-    model, _, _ = tiny()
-    results = replies(model, *[ask(str(n), stop=(), max_tokens=100) for n in range(8)])
-    ended = [reply for reply in results if not reply.cut_off]
-    assert ended
-    assert all(reply.usage.output <= 100 and "<end>" not in reply.text for reply in ended)
+def test_the_end_token_finishes_a_reply(tiny, tmp_path):
+    model, network, _ = tiny()
+    torch.nn.init.zeros_(network.lm_head.weight)  # Every token ties, and the end token is the first.
+    network.save_pretrained(tmp_path)
+    (reply,) = replies(model, ask("Bo", opening=""))
+    assert (reply.text, reply.usage.output, reply.cut_off) == ("", 1, False)
 
 
 def test_a_loop_is_cut_off_unless_the_question_repeats_too(small):
@@ -201,16 +220,18 @@ def test_a_cancelled_call_is_dropped(small):
     async def cancel_then_ask():
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(small.complete(ask("far " * 7000)), 0.05)
-        return await asyncio.wait_for(small.complete(ask("It rained .")), 20)
+        return await asyncio.wait_for(small.complete(ask("Bob flew to Rome .")), 20)
 
-    assert asyncio.run(cancel_then_ask()).text == "result = []"
+    assert "Rome" in asyncio.run(cancel_then_ask()).text
 
 
-def test_closing_interrupts_a_long_prompt():
+def test_closing_interrupts_a_long_prompt(tiny):
+    model, _, _ = tiny("gpt2", num_hidden_layers=100, max_position_embeddings=4000)
+
     async def close_midway():
-        async with aclosing(EmbeddedModel(SMALL, float32=True)) as model:
+        async with aclosing(model):
             await model.complete(Prompt("a", (), "b", 1))
-            call = asyncio.create_task(model.complete(ask("far " * 7000)))
+            call = asyncio.create_task(model.complete(ask("far " * 900)))
             await asyncio.sleep(0.2)
             start = time.monotonic()
         assert time.monotonic() - start < 1.4

@@ -131,9 +131,10 @@ def load_decoder(name: str, closing: Event, *, float32: bool) -> Decoder:
         network.to("cuda", torch.bfloat16 if bfloat16 else torch.float32)
     elif torch.backends.mps.is_available():
         network.to("mps", torch.float32)
-    elif can_batch and int8.is_supported() and not float32:
-        int8.quantize(network, stop_if_closing)
     else:
+        if can_batch and int8.is_supported() and not float32:
+            # The output layer is left out, since its errors would land on the logits undamped.
+            int8.quantize(network.base_model, stop_if_closing)
         network.float()
     for module in network.modules():
         if isinstance(module, torch.nn.ModuleList):

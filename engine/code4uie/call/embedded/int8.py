@@ -5,17 +5,16 @@ matrix, which spreads them out and leaves the product as it was. Each token has 
 are exact, so a token's result does not depend on the rest of the batch.
 """
 
+import weakref
 from collections.abc import Callable
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
 
-_BLOCK = 64
-_ROTATION = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / _BLOCK**0.5
-_INPUT_PEAK = 127
+_ROTATION = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / 8
+_BLOCK = len(_ROTATION)
 _INPUT_OFFSET = 128  # The fast kernel takes unsigned inputs.
-_WEIGHT_PEAK = 63  # AVX2 adds pairs of products in 16 bits, which 8-bit weights would overflow.
 
 
 def is_supported() -> bool:
@@ -23,40 +22,45 @@ def is_supported() -> bool:
 
 
 def quantize(network: nn.Module, checkpoint: Callable[[], None]) -> None:
-    """Turn the linear layers to integers, and the rest to float32. `checkpoint` may raise to stop early."""
+    """Replace the linear layers in place. It takes seconds, so `checkpoint` may raise to stop early."""
     for parent in list(network.modules()):
         checkpoint()
         inputs = _Inputs()
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.in_features % _BLOCK == 0:
                 setattr(parent, name, _Linear(child, inputs))
-    network.float()
 
 
-def _rotated_and_scaled(rows: Tensor, peak: int) -> tuple[Tensor, Tensor]:
-    rotated = (rows.reshape(-1, _BLOCK) @ _ROTATION).view(rows.shape)
-    scales = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(peak)
-    return rotated.div_(scales), scales
+def _rotated(rows: Tensor) -> Tensor:
+    return (rows.reshape(-1, _BLOCK) @ _ROTATION).view(rows.shape)
+
+
+def _scales(rows: Tensor) -> Tensor:
+    return rows.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(127)
 
 
 class _Inputs:
     """Prepares an input once for sibling layers that all read it, such as the query, key and value."""
 
     def __init__(self) -> None:
-        self._last: Tensor | None = None
+        self._last: Callable[[], Tensor | None] = lambda: None
 
     def prepare(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        if rows is not self._last:
-            scaled, scales = _rotated_and_scaled(rows, _INPUT_PEAK)
-            self._last, self._prepared = rows, (scaled.add_(_INPUT_OFFSET + 0.5).to(torch.uint8), scales)
+        if rows is not self._last():
+            rotated = _rotated(rows)
+            scales = _scales(rotated)
+            self._prepared = rotated.div_(scales).add_(_INPUT_OFFSET + 0.5).to(torch.uint8), scales
+            self._last = weakref.ref(rows)
         return self._prepared
 
 
 class _Linear(nn.Module):
     def __init__(self, linear: nn.Linear, inputs: _Inputs) -> None:
         super().__init__()
-        scaled, scales = _rotated_and_scaled(linear.weight.detach().float(), _WEIGHT_PEAK)
-        weights, scales = scaled.round_(), scales.flatten()
+        weights = _rotated(linear.weight.detach().float())
+        # AVX2 adds neighbouring products in 16 bits, so the sum of two neighbours must fit in a byte too.
+        scales = torch.maximum(_scales(weights), _scales(weights[:, ::2] + weights[:, 1::2]))
+        weights, scales = weights.div_(scales).round_(), scales.flatten()
         packed = torch.ops.onednn.qlinear_prepack(weights.to(torch.int8), None)
         # The kernel could undo the inputs' offset itself, but would sum the weights anew in every call.
         correction = -_INPUT_OFFSET * weights.sum(1) * scales
@@ -68,6 +72,5 @@ class _Linear(nn.Module):
         integers, scales = self._inputs.prepare(rows)
         output: Tensor = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, 0, *self._operands, 1.0, 0, torch.float32, "none", [], ""
-        )
-        output = output.view(*rows.shape[:-1], output.shape[-1]).mul_(scales)  # Empty ones lose a dimension.
+        ).mul_(scales)
         return output if self.bias is None else output.add_(self.bias)
