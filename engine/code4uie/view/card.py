@@ -12,19 +12,27 @@ MAX_META = 200
 _VERDICT_WORDS = {"false": "false hit", "missed": "missed"}
 
 
+class Swatch(NamedTuple):
+    number: int
+    group: str
+    label: str
+    hue: int
+
+
 class Palette:
-    """Numbers each label as it first appears, and keeps their hues far apart."""
+    """Numbers each label as it first appears, and keeps the hues of a group far apart."""
 
     def __init__(self) -> None:
-        self.labels: dict[tuple[str, str], tuple[int, str]] = {}
+        self.swatches: dict[tuple[str, str], Swatch] = {}
+        self._steps = Counter({"relations": 2, "triggers": 4})  # So that the groups start on different hues.
 
-    def number(self, group: str, label: str) -> int:
-        return self.labels.setdefault((group, loose(label)), (len(self.labels), label))[0]
-
-    @staticmethod
-    def hue(number: int) -> int:
-        """Golden-ratio steps from green to pink. Red and amber are kept for false hits and misses."""
-        return round(115 + 235 * ((0.58 + number * 0.382) % 1))
+    def swatch(self, group: str, label: str) -> Swatch:
+        if (name := (group, loose(label))) not in self.swatches:
+            # Golden-ratio steps from green to pink. Red and amber are kept for false hits and misses.
+            hue = round(115 + 235 * ((0.58 + self._steps[group] * 0.382) % 1))
+            self._steps[group] += 1
+            self.swatches[name] = Swatch(len(self.swatches), group, label, hue)
+        return self.swatches[name]
 
 
 class _Mark(NamedTuple):
@@ -111,7 +119,7 @@ def _row(finding: Finding, palette: Palette) -> str:
 
 
 def _problem_row(problem: Problem, palette: Palette) -> str:
-    number = palette.number("problems", problem.kind)
+    number = palette.swatch("problems", problem.kind).number
     return (
         f'<li><b class="c4u-problems" data-type="{number}">{_escape(problem.kind)}</b> '
         f'<q data-at="{problem.start}-{problem.end}">{_escape(problem.detail)}</q></li>'
@@ -126,9 +134,9 @@ def _quote(mention: Mention) -> str:
 
 
 def _styled(finding: Finding, palette: Palette) -> str:
-    number = palette.number(finding.group, finding.label)
+    swatch = palette.swatch(finding.group, finding.label)
     classes = f"c4u-{finding.group} c4u-{finding.verdict}"
-    return f'class="{classes}" data-type="{number}" style="--hue:{palette.hue(number)}"'
+    return f'class="{classes}" data-type="{swatch.number}" style="--hue:{swatch.hue}"'
 
 
 def _label(finding: Finding) -> str:

@@ -3,6 +3,7 @@
 const BATCH_DOCUMENTS = 50;
 const BATCH_CHARACTERS = 100_000;
 const MAX_HIGHLIGHTS = 500;
+const TYPING_PAUSE_MS = 120;
 const GROUPS = { entities: "Entities", relations: "Relations", triggers: "Events", arguments: "Roles", problems: "Problems" };
 
 const byId = (id) => document.getElementById(id);
@@ -16,6 +17,7 @@ const documents = embedded("chunk").flatMap((chunk) =>
 );
 const chosenTypes = new Set();
 let listing;
+let typing;
 
 function element(tag, className, ...children) {
   const node = Object.assign(document.createElement(tag), { className });
@@ -86,6 +88,7 @@ function passesFilters({ tags }, show) {
 }
 
 function refresh() {
+  clearTimeout(typing);
   const pattern = searchPattern();
   const show = byId("show").value;
   const mentions = ({ id, text }) => !pattern || text.search(pattern) >= 0 || id.search(pattern) >= 0;
@@ -168,7 +171,12 @@ byId("documents").onmouseover = ({ target }) => {
 byId("documents").onclick = ({ target }) => {
   if (target.matches("q")) marksOf(target)[0]?.scrollIntoView({ block: "center" });
 };
-byId("search").oninput = byId("show").onchange = refresh;
+byId("search").oninput = () => {
+  byId("documents").ariaBusy = true;
+  clearTimeout(typing);
+  typing = setTimeout(refresh, TYPING_PAUSE_MS);
+};
+byId("show").onchange = refresh;
 byId("more").onclick = showMore;
 
 showTotals();

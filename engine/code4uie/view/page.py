@@ -17,7 +17,7 @@ from code4uie.view.card import Palette, card
 from code4uie.view.findings import Finding, flattened
 
 MAX_PAGE_BYTES = 64_000_000
-"""Documents past this are counted but left out, so that the page opens in a second or two."""
+"""Documents past this are counted but left out, so that the page opens in a few seconds at most."""
 _CHUNK_CHARACTERS = 200_000
 
 Tag = tuple[int, str]
@@ -77,10 +77,7 @@ class _Contents:
         self._index, self._cards, self._pending = [], [], 0
 
     def summary(self, evaluation: Evaluation | None) -> Json:
-        types: list[Json] = [
-            {"group": group, "label": label, "number": number, "hue": Palette.hue(number), "counts": {}}
-            for (group, _), (number, label) in self._palette.labels.items()
-        ]
+        types: list[Json] = [swatch._asdict() | {"counts": {}} for swatch in self._palette.swatches.values()]
         for (number, verdict), count in self._counts.items():
             types[number]["counts"][verdict] = count
         return {"documents": self._documents, "types": types, "gold": evaluation and evaluation.to_json()}
@@ -91,9 +88,9 @@ class _Contents:
             # The scorer counts a repeated label once.
             if finding.verdict == "found" or (finding.group, finding.key) not in scored:
                 scored.add((finding.group, finding.key))
-                yield self._palette.number(finding.group, finding.label), finding.verdict
+                yield self._palette.swatch(finding.group, finding.label).number, finding.verdict
         for problem in entry.record.problems:
-            yield self._palette.number("problems", problem.kind), "problem"
+            yield self._palette.swatch("problems", problem.kind).number, "problem"
 
 
 def _json_element(name: str, value: Json) -> bytes:
