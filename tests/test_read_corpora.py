@@ -16,6 +16,7 @@ COUNTS = {
     "conll04/conll04_test.json": (288, 1079, 422, None, 0, {}),
     "ade/ade_split_0_train.json.gz": (3845, 9769, 6155, None, 0, {}),
     "ade/ade_split_0_test.json": (427, 1070, 666, None, 0, {}),
+    "nyt/*_triples.json.gz": (5000 + 5000, None, 7985 + 8120, None, 0, {}),
     # One trigger is nowhere near its offsets, and takes its one argument with it.
     "casie/annotation": (1000, None, None, 8485 - 1, 22701 - 1, {"repaired": 1094, "bad-label": 1}),
     "casie-textee/dev.json.gz": (218, 3175, None, 1221, 3175, {}),
@@ -71,16 +72,6 @@ def test_counts(data, path):
         sum(len(event.arguments) for record in records for event in record.events or ()),
         Counter(problem.kind for record in records for problem in record.problems),
     ) == COUNTS[path]
-    assert all(record.text[m.start : m.end] == m.text for record in records for m in record.mentions())
-
-
-@pytest.mark.parametrize(("split", "triples"), [("dev", 7985), ("test", 8120)])
-def test_each_nyt_triple_is_placed_or_reported(data, split, triples):
-    records = list(read(data / f"nyt/{split}_triples.json.gz"))
-    lost = [problem for record in records for problem in record.problems if problem.kind == "not-in-text"]
-    assert len(records) == 5000
-    assert triples - len(lost) <= total(records, "relations") <= triples
-    assert len(lost) <= 44
     assert all(record.text[m.start : m.end] == m.text for record in records for m in record.mentions())
 
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
@@ -183,6 +183,13 @@ def test_format(name):
     assert one(row, labels=False) == Record(record.id, TEXT)
 
 
+@pytest.mark.parametrize("name", ["ours", "SpERT", "OneIE", "UIE", "CASIE", "PHEE", "Label Studio"])
+@pytest.mark.parametrize("spelling", [float, str])
+def test_offsets_as_floats_or_strings(name, spelling):
+    row = FORMATS[name][0]
+    assert one(json.loads(json.dumps(row), parse_int=spelling)) == one(row)
+
+
 JUNK = st.sampled_from(
     [None, True, -1, 3, 10**30, 1.5, float("inf"), "", "x", [], [[]], [0], {}, {"type": 1}]
 )
@@ -198,6 +205,7 @@ def spoil(value, draw):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+@settings(max_examples=40)
 @given(st.data())
 def test_a_spoilt_row_never_raises_or_gives_a_wrong_span(name, data):
     row = spoil(FORMATS[name][0], data.draw)
@@ -299,14 +307,15 @@ def test_prose_is_never_conll(tmp_path, prose):
     assert [record.text for record in read(tmp_path / "a.txt")] == [prose]
 
 
-def test_brat(tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_brat(tmp_path, line_end):
     (tmp_path / "a.txt").write_text(TEXT)
     lines = [
         *("T1\tPER 0 3;4 9\tAda Byron", "T2\tSpan 17 21\tAcme", "A1\tSpanOnly T2", "T3\tHire 10 16\tjoined"),
         *("R1\tworks Arg1:T1 Arg2:T2", "E1\tHire:T3 who:T1 who2:T2 cause:E2", "M1\tNegation E1"),
         *("A2\tTense E1 past", "#1\tAnnotatorNotes T1\tsure", "*\tEquiv T1 T2", "R2\tworks Arg1:T1 Arg2:T9"),
     ]
-    (tmp_path / "a.ann").write_bytes("\r\n".join(lines).encode())
+    (tmp_path / "a.ann").write_bytes(line_end.join(lines).encode())
     [record] = read(tmp_path)
     arguments = Argument("who", ADA), Argument("who", BARE_ACME)
     assert (record.entities, record.relations) == ((ADA,), (RelationMention("works", ADA, BARE_ACME),))

@@ -26,7 +26,7 @@ def brat_document(text: str, annotations: File) -> Labelled:
 
 def _label(standoff: str, labels: Labels) -> None:
     lines: dict[str, list[str]] = defaultdict(list)
-    for line in re.split(r"\r?\n", standoff):
+    for line in re.split(r"[\r\n]", standoff):
         if line.strip():
             lines["A" if line[0] == "M" else line[0]].append(line)
     values: dict[str, Json] = defaultdict(dict)
@@ -84,7 +84,7 @@ def _label(standoff: str, labels: Labels) -> None:
 
 
 def _span(labels: Labels, where: str, says: str | None) -> Mention:
-    kind, offsets = where.split(" ", 1)
+    kind, offsets = where.split(maxsplit=1)
     parts = [[int(offset) for offset in part.split()] for part in offsets.split(";")]
     if len(parts) == 1:
         return labels.span(parts[0][0], parts[0][1], kind, says)

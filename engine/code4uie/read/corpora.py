@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from code4uie.read.labels import Format, Labels, Spans, first_of, holds, name, without
+from code4uie.read.labels import Format, Labels, Spans, first_of, holds, index, name, without
 from code4uie.read.tokens import join, tagged_spans, text_of
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
@@ -27,7 +27,9 @@ def _spert(row: Json, labels: Labels) -> None:
     if "relations" in row:
         labels.relations = labels.each(
             row["relations"],
-            lambda item: RelationMention(name(item["type"]), spans[item["head"]], spans[item["tail"]]),
+            lambda item: RelationMention(
+                name(item["type"]), spans[index(item["head"])], spans[index(item["tail"])]
+            ),
         )
 
 
@@ -74,7 +76,7 @@ def _phee(row: Json, labels: Labels) -> None:
         for texts, starts in zip(field["text"], field["start"], strict=True):
             parts = labels.each(
                 zip(texts, starts, strict=True),
-                lambda part: labels.span(part[1], part[1] + len(part[0]), says=part[0]),
+                lambda part: labels.span(part[1], index(part[1]) + len(part[0]), says=part[0]),
             )
             if len(parts) > 1:
                 labels.report("unsupported", f"a discontinuous span is read as its parts: {texts}", parts[0])
@@ -105,7 +107,7 @@ def _inclusive(labels: Labels, start: int, entities: Any, relations: Any, events
     """DyGIE++ and EEQA: inclusive token offsets into a document, of which this text begins at `start`."""
 
     def span(first: int, last: int, type: str | None = None) -> Mention:
-        return labels.tokens(first - start, last - start + 1, type)
+        return labels.tokens(index(first) - start, index(last) - start + 1, type)
 
     def typed(first: int, last: int) -> Mention:
         return known.get((first, last)) or span(first, last)
@@ -184,7 +186,7 @@ def _oneie(row: Json, labels: Labels) -> None:
 
 def _uie(row: Json, labels: Labels) -> None:
     def span(item: Json, *, typed: bool = True) -> Mention:
-        first, last = item["offset"][0], item["offset"][-1]
+        first, last = index(item["offset"][0]), index(item["offset"][-1])
         mention = labels.tokens(first, last + 1, name(item["type"]) if typed else None)
         if len(item["offset"]) != last + 1 - first:
             labels.report("unsupported", "a discontinuous span is read with its gaps", mention)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from code4uie.ground import ground
 from code4uie.read.tokens import align
 from code4uie.records import (
     UNPLACED,
@@ -74,7 +73,8 @@ class Labels:
             raise BadLabel("the tokens are not those of the text")
         self._tokens, self._token_starts = tokens, starts
 
-    def tokens(self, first: int, stop: int, type: str | None = None) -> Mention:
+    def tokens(self, first: Any, stop: Any, type: str | None = None) -> Mention:
+        first, stop = index(first), index(stop)
         if not 0 <= first < stop <= len(self._tokens):
             raise BadLabel(f"tokens {first} to {stop} are no span of the {len(self._tokens)} tokens")
         end = self._token_starts[stop - 1] + len(self._tokens[stop - 1])
@@ -82,7 +82,7 @@ class Labels:
 
     def span(self, start: Any, end: Any, type: str | None = None, says: str | None = None) -> Mention:
         """The mention at these offsets. Where the file `says` what is there, that has the last word."""
-        start, end = _offset(start), _offset(end)
+        start, end = index(start), index(end)
         inside = 0 <= start < end <= len(self.text)
         found = self.text[start:end]
         if inside and (says is None or found == says or found.split() == says.split()):
@@ -140,7 +140,10 @@ def attributes(values: Any) -> Attributes | None:
     return values or None
 
 
-def _offset(value: Any) -> int:
+def index(value: Any) -> int:
+    """A whole number, which a spreadsheet on the way may have turned into 3.0 or "3"."""
+    if type(value) is int:
+        return value
     if isinstance(value, bool) or float(value) % 1:
         raise ValueError(value)
     return int(float(value))
@@ -207,4 +210,8 @@ def labelled(record: Record, label: Labeller) -> Record:
         None if labels.events is None else tuple(labels.events),
         tuple(labels.problems),
     )
-    return ground(record) if any(mention.start == UNPLACED for mention in record.mentions()) else record
+    if all(mention.start != UNPLACED for mention in record.mentions()):
+        return record
+    from code4uie.ground import ground
+
+    return ground(record)

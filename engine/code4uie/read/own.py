@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labels, attributes, name, without
+from code4uie.read.labels import BadLabel, Format, Labels, attributes, index, name, without
 from code4uie.records import KINDS, UNPLACED, Argument, EventMention, Json, Mention, Problem, RelationMention
 
 _PARTS = {"entities": {"text", "start"}, "relations": {"head"}, "events": {"trigger"}}
@@ -38,7 +38,7 @@ def _label(row: Json, labels: Labels) -> None:
         type = type or (None if item.get("type") is None else name(item["type"]))
         text, start, end = item.get("text"), item.get("start"), item.get("end")
         if start is not None and start != UNPLACED:
-            found = labels.span(start, int(start) + len(item["text"]) if end is None else end, type, text)
+            found = labels.span(start, index(start) + len(item["text"]) if end is None else end, type, text)
         elif isinstance(text, str) and text.strip():
             found = Mention(text, type=type)
         else:

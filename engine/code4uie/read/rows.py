@@ -50,7 +50,7 @@ def id_column_among(columns: Collection[str], names: Collection[str] = _ID_NAMES
 
 
 def no_such_column(columns: Collection[str], role: str, wanted: str | None) -> NoSuchColumn:
-    listed = ", ".join(repr(name[:40]) for name in list(columns)[:20])
+    listed = ", ".join(repr(name[:40]) for name in list(columns)[:20]) or "none"
     if wanted:
         return NoSuchColumn(f"no column {wanted!r} for the {role}; the columns are {listed}")
     return NoSuchColumn(f"no obvious {role} column among {listed}; name it with --{role}-column")

@@ -3,9 +3,7 @@
 import codecs
 import gzip
 import io
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -77,6 +75,9 @@ def seekable(stream: Stream) -> Iterator[IO[bytes]]:
     if stream.seekable():
         yield stream
         return
+    import shutil
+    import tempfile
+
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)

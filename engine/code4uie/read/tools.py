@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, name, without
+from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, index, name, without
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
 Link = tuple[Any, str, Any]
@@ -78,7 +78,7 @@ def _label_studio(task: Json, labels: Labels) -> None:
         elif result["type"] == "labels":
             value = result["value"]
             says = value.get("text")
-            if says and says != labels.text[value["start"] : value["end"]]:
+            if says and says != labels.text[index(value["start"]) : index(value["end"])]:
                 says = says.replace("\\n", "\n")  # The editor escapes line ends in a span's text.
             span = labels.span(value["start"], value["end"], says=says)
             if not value["labels"]:
@@ -123,7 +123,7 @@ def _doccano(row: Json, labels: Labels) -> None:
     def span(item: Any) -> tuple[Any, Mention]:
         if isinstance(item, list):
             return None, _triple(labels, *item)
-        start, end = (labels.from_utf16(item[edge]) for edge in ("start_offset", "end_offset"))
+        start, end = (labels.from_utf16(index(item[edge])) for edge in ("start_offset", "end_offset"))
         return item.get("id"), labels.span(start, end, name(item["label"]))
 
     spans = labels.each(row[_doccano_key(row) or "entities"], span)
