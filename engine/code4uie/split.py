@@ -18,19 +18,20 @@ MAX_PASSAGE = 1_000
 _WINDOW = 10_000  # The segmenter's time grows faster than its input, so it gets a little at a time.
 
 _has_word = re.compile(r"[^\W_]").search
+_ends_in_initial = re.compile(r"(?<=[.-])[A-Za-z]\.").fullmatch
 # The places to cut where a text has no sentence end in reach, from best to worst.
 _FORCED_CUTS = [re.compile(cut) for cut in (r"[.!?。！？][\"'”’)]*\s", r"\n", r"[;:,，；、]\s?(?!\d)", r"\s")]
 
 
 def sentences(text: str) -> list[Span]:
-    """The span of each sentence, without the space around it. Stray punctuation joins a neighbour."""
+    """The span of each sentence, without the space around it."""
     spans: list[Span] = []
     for start, end in _segments(text):
         segment = text[start:end]
         start, end = end - len(segment.lstrip()), start + len(segment.rstrip())
         if start >= end:
             continue
-        if spans and not _has_word(segment) and end - spans[-1][0] <= MAX_SENTENCE:
+        if spans and end - spans[-1][0] <= MAX_SENTENCE and _continues(text, spans[-1][1], start, end):
             spans[-1] = (spans[-1][0], end)
         else:
             spans.append((start, end))
@@ -106,6 +107,13 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
         for kind in (*kinds, "problems")
     }
     return Record(document.id, document.text, document.meta, **lists)
+
+
+def _continues(text: str, last_end: int, start: int, end: int) -> bool:
+    """Whether a segment is only punctuation, or follows an abbreviation such as `U.N.` on the same line."""
+    if not _has_word(text, start, end):
+        return True
+    return bool(_ends_in_initial(text, max(0, last_end - 2), last_end)) and "\n" not in text[last_end:start]
 
 
 def _moved(item: Any, by: int) -> Any:

@@ -115,7 +115,7 @@ class Caller:
         await self.window.acquire(urgent=urgent)
         try:
             prompt = self._thinking.with_room(prompt)
-            chars = sum(map(len, prompt.messages))
+            chars = prompt.chars
             tokens = await self.quota.admit(chars, prompt.max_tokens)
             reserved = await self._budget.reserve(prompt)
             may_be_billed = False
@@ -131,6 +131,7 @@ class Caller:
             finally:
                 self._budget.release(reserved, may_be_billed=may_be_billed)
             self.quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
+            self._budget.ledger.note_size(chars, reply.usage.input)
             self._thinking.learn(reply)
             return reply
         finally:

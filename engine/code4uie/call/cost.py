@@ -90,6 +90,16 @@ class Ledger:
     """The most that calls whose replies never arrived may have cost. It counts against the budget."""
     in_flight: float = 0.0
     """The most that the calls now in flight may cost."""
+    measured_chars: int = 0
+    measured_tokens: int = 0
+
+    def note_size(self, chars: int, tokens: int) -> None:
+        """How the model's own tokenizer counts this job's prompts, which makes a forecast exact."""
+        self.measured_chars += chars
+        self.measured_tokens += tokens
+
+    def tokens_in(self, prompt: Prompt) -> int:
+        return round(prompt.chars * self.measured_tokens / self.measured_chars)
 
 
 class OverBudget(JobStopped):

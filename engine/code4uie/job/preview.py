@@ -1,16 +1,18 @@
 """Looking at a job without calling its model: what it will cost, and what lies behind a result."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
 from time import perf_counter
 
-from code4uie.call.cost import DEFAULT_BUDGET, dollars
+from code4uie.call.cost import DEFAULT_BUDGET, Ledger, dollars
 from code4uie.call.model import Reply, Usage
 from code4uie.errors import CallFailed, InputError, PromptTooLong
 from code4uie.job.feed import Item, Load, loads, retrieve
+from code4uie.job.plan import Plan
 from code4uie.job.replies import key_of
 from code4uie.job.run import Job
 from code4uie.job.solve import Solver
@@ -23,6 +25,7 @@ from code4uie.retrieve.index import Search
 log = logging.getLogger("code4uie")
 
 _SAMPLE = 400
+_PILOT_CALLS = 10
 _ASSUMED_CALLS_A_MINUTE = 500
 _ASSUMED_LOCAL_TOKENS_A_SECOND = 150
 
@@ -70,13 +73,17 @@ def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) 
         if perf_counter() > deadline and (share := job.inputs.share_read()):
             scale = min(1 / share, job.limit / max(documents, 1) if job.limit else 1 / share)
             break
+    count: Callable[[Prompt], int] = job.target.count_tokens
     if store:
-        store.close()
+        with closing(store):
+            ledger = Ledger(**store.fact("ledger") or {})
+        if ledger.calls >= _PILOT_CALLS and ledger.measured_chars:
+            count = ledger.tokens_in
     sample = [
         item for item in sample[: 50 if seconds < 10 else None] if not job.plan.unknown_event(item.piece)
     ]
     retrieve(Load(items=sample), job.plan, search)
-    expected = [_expected(job, item) for item in sample] or [(0, 0, 0)]
+    expected = [_expected(job.plan, item, count) for item in sample] or [(0, 0, 0)]
     calls, given, written = (round(fmean(column) * pieces * scale) for column in zip(*expected, strict=True))
     prices = job.target.prices(job.limits, batch_api=job.batch_api)
     average = Usage(given // (calls or 1), written // (calls or 1))
@@ -139,24 +146,22 @@ def _existing_store(job: Job) -> Store | None:
     return Store(folder) if folder and (folder / "state.sqlite").exists() else None
 
 
-def _expected(job: Job, item: Item) -> tuple[float, float, float]:
+def _expected(plan: Plan, item: Item, count: Callable[[Prompt], int]) -> tuple[float, float, float]:
     """Calls, tokens in and tokens out for a piece, whose answer is taken to be like its examples'."""
-    plan, recipe, text = job.plan, job.plan.recipe, item.piece.text
+    recipe, text = plan.recipe, item.piece.text
     prompt = plan.first_prompt(item.piece, item.picks)
     examples = [recipe.example(pick) for pick in item.picks]
     answers = [estimate_tokens(recipe.answer(example)) for example in examples]
     written = (
         sum(answers) * len(text) / sum(len(e.text) for e in examples) if examples else estimate_tokens(text)
     )
-    calls, given = 1.0, float(job.target.count_tokens(prompt))
+    calls, given = 1.0, float(count(prompt))
     if plan.stages == 2:
         guesses = [tuple(dict.fromkeys(cls for cls, _ in recipe.items(e))) for e in examples[:2]]
         for classes in (guesses := guesses or [recipe.classes[-2:]]):
             if classes:
                 calls += 1 / len(guesses)
-                given += job.target.count_tokens(recipe.second_stage(text, item.picks, classes)) / len(
-                    guesses
-                )
+                given += count(recipe.second_stage(text, item.picks, classes)) / len(guesses)
         written += 8
     return calls, given, written
 

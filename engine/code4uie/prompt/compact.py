@@ -7,7 +7,7 @@ from typing import Any
 from code4uie.prompt.form import Prompt, Shot
 from code4uie.prompt.recipe import Recipe, annotation, attribute_values, marked, quote
 from code4uie.records import EventMention, Mention, Record
-from code4uie.schema.model import Class, Role, Schema
+from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
 from code4uie.task import Task
 
 _STOP = ("\n\n", "\ntext =")
@@ -105,9 +105,13 @@ class CompactRecipe(Recipe):
 
     def _line(self, cls: Class, *, with_fields: bool = True) -> str:
         parts = [quote(cls.doc)] if cls.doc else []
-        if with_fields and not cls.abstract:
-            parts += ["trigger: str"] * (cls.kind == "events")
+        if with_fields:
+            is_top = cls.parent in BASE_OF_KIND.values()
+            inherited = () if is_top else self.schema[cls.parent].fields
+            parts += ["trigger: str"] * (cls.kind == "events" and is_top)
             for field in cls.fields if self.task.with_roles else cls.attributes:
+                if field in inherited:
+                    continue
                 type_ = annotation(field)
                 if isinstance(field, Role):
                     type_ = type_ if self.schema.fillers(field) else "str"

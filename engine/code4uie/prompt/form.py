@@ -34,6 +34,10 @@ class Prompt:
         return self.header, *chain.from_iterable(self.shots), self.question
 
     @property
+    def chars(self) -> int:
+        return sum(map(len, self.messages))
+
+    @property
     def shared_code(self) -> str:
         """The start of `code` that other prompts repeat."""
         return self._code_with(self.shots if self.shots_are_shared else ())

@@ -9,7 +9,8 @@ TOKENS_A_MESSAGE = 4
 
 # The pieces that byte-pair tokenizers tend to keep whole.
 _PIECES = re.compile(
-    r" ?[A-Z]?[a-z]{1,9}| ?[A-Z]{1,3}(?![a-z])|\d{1,3}| ?[!-/:-@\[-`{-~]{1,3}\n*|\s+|[\u0080-\u2e7f]{1,3}|."
+    r"[ _][a-z]{1,9}| ?[A-Z][a-z]{1,8}|[a-z]{1,4}| ?[A-Z]{1,3}(?![a-z])|\d{1,3}"
+    r"| ?[!-/:-@\[-`{-~]{1,3}\n*|\s+|[\u0080-\u2e7f]{1,3}|."
 )
 
 

@@ -22,7 +22,7 @@ Encode = Callable[[Sequence[Record]], Vectors]
 class Embedding:
     def __init__(self, folder: Path, encode: Encode) -> None:
         self.graph = Graph(folder)
-        self._encode = encode
+        self.encode = encode
 
     @staticmethod
     def write(pool: Sequence[Record], encode: Encode, folder: Path) -> None:
@@ -30,7 +30,7 @@ class Embedding:
         Graph.write(np.concatenate([encode([pool[at] for at in chunk]) for chunk in chunks]), folder)
 
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
-        return list(self.graph.nearest(self._encode(sentences), count).tolist())
+        return list(self.graph.nearest(self.encode(sentences), count).tolist())
 
 
 def encoder_for(name: str, anonymiser: str | None) -> Encode:

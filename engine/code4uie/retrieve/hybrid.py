@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from code4uie.ground.find import UNSPACED
 from code4uie.records import Record
-from code4uie.retrieve.graph import Graph, Positions
+from code4uie.retrieve.graph import Graph, Positions, Vectors
 from code4uie.retrieve.static import StaticEncoder
 
 _QUERY_WORDS = 12
@@ -26,7 +26,7 @@ _NEIGHBOURS = 12
 _OUTSIDE_MENTIONS = 0.15
 """The weight of a word that the pool never has inside a mention, beside 1.15 for one that always is."""
 _ONCE_COVERED = 0.3
-_MEANING = 0.3
+_MEANING = 0.2
 """What a perfect match in meaning is worth, beside 1 for sharing every word."""
 
 _words = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+").findall
@@ -35,7 +35,7 @@ _NO_WORD = 0
 
 class Hybrid:
     def __init__(self, folder: Path) -> None:
-        self.encoder = StaticEncoder(folder)
+        self._encoder = StaticEncoder(folder)
         self.graph = Graph(folder)
         words = orjson.loads((folder / "words.json").read_bytes())
         self._ids: dict[str, int] = dict(zip(words, range(1, len(words) + 1), strict=True))
@@ -53,10 +53,13 @@ class Hybrid:
             np.concatenate([encode(texts[at : at + 1024]) for at in range(0, len(texts), 1024)]), folder
         )
 
+    def encode(self, sentences: Sequence[Record]) -> Vectors:
+        return self._encoder.encode([sentence.text for sentence in sentences])
+
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
         texts = [sentence.text for sentence in sentences]
         rows = np.arange(len(texts))
-        vectors = self.encoder.encode(texts)
+        vectors = self.encode(sentences)
         words = self._query_words(texts)
         neighbours = self.graph.nearest(vectors, max(count, _NEIGHBOURS))
         candidates = np.sort(np.hstack([neighbours, self._postings[words].reshape(len(texts), -1)]), axis=1)

@@ -1,0 +1,128 @@
+"""From strings to offsets in the original document."""
+
+import json
+import re
+import unicodedata
+
+import pytest
+from bench.datasets import SETS
+from bench.perfect import ceiling
+from hypothesis import given
+from hypothesis import strategies as st
+
+from code4uie import Extractor, Method, Record
+from code4uie.ground import ground
+from code4uie.records import Mention
+from code4uie.split import MAX_SENTENCE, sentences
+from jobs import SCHEMA, Scripted, answered, kinds, spans
+
+
+def people(text, *names):
+    return answered(
+        text, ", ".join(f"Person({json.dumps(name)})" for name in names), method=Method(split="none")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "expected"),
+    [
+        ("Al met Alan and Al", ["Al", "Al"], [("Al", 0), ("Al", 16)]),
+        ("Bo saw Al, and Al saw Cy and Al", ["Cy", "Al"], [("Cy", 22), ("Al", 29)]),
+        ("Bank of China left China", ["Bank of China", "China"], [("Bank of China", 0), ("China", 19)]),
+        ("Bank of China left", ["Bank of China", "China"], [("Bank of China", 0), ("China", 8)]),
+        ("Al is here", ["Al", "Al", "Al"], [("Al", 0)]),
+        ("我在北京见了北京人", ["北京", "北京"], [("北京", 2), ("北京", 6)]),
+        ("😀 Zoë 😀 Al", ["Al", "😀"], [("Al", 8), ("😀", 0)]),
+        ("O’BRIEN—Jr came", ["o'brien-jr"], [("O’BRIEN—Jr", 0)]),
+        ("Ada\r\n  Lovelace came", ["Ada Lovelace"], [("Ada\r\n  Lovelace", 0)]),
+        ("Ada\nKing and Ada King", ["Ada King", "Ada King"], [("Ada\nKing", 0), ("Ada King", 13)]),
+        ("Kevin O 'Brien", ["O'Brien"], [("O 'Brien", 6)]),
+        ("in Cancu\u0301n, Jose\u0301.", ["Cancún", "Jose"], [("Cancu\u0301n", 3), ("Jose\u0301", 12)]),
+        ("Herr Strauß", ["STRAUSS"], [("Strauß", 5)]),
+        ("us and US", ["US"], [("US", 7)]),
+        ("took 500mg", ["500"], [("500", 5)]),
+    ],
+)
+def test_strings_get_their_offsets(text, names, expected):
+    assert spans(people(text, *names).entities) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "name"), [("a party", "art"), ("Germany", "German"), ("1500", "500"), ("Al", " ")]
+)
+def test_part_of_a_word_is_not_a_mention(text, name):
+    result = people(text, name)
+    assert (result.entities, kinds(result)) == ((), ["not-in-text"])
+
+
+def test_relation_ends_are_the_closest_unused_pair():
+    text = "Ada of Acme said much later that Acme pays Ada well"
+    result = answered(text, 'WorkFor("Ada", "Acme"), WorkFor("Ada", "Acme")')
+    assert [(r.head.start, r.tail.start) for r in result.relations] == [(0, 7), (43, 33)]
+
+
+def test_a_repeated_trigger_goes_with_its_arguments():
+    text = "Ada joined first and only much later Bo joined"
+    result = answered(text, 'Hire("joined", employee=["Bo"])')
+    assert spans(result.events[0].mentions()) == [("joined", 40), ("Bo", 37)]
+
+
+WORDS = st.lists(st.sampled_from(["al", "alan", "bo", "bob", "é", "x1"]), min_size=1, max_size=12)
+
+
+@given(WORDS, st.data())
+def test_listing_every_occurrence_matches_brute_force(words, data):
+    text = " ".join(words)
+    named = data.draw(st.sets(st.sampled_from(words)))
+    expected = sorted((m[0], m.start()) for m in re.finditer(r"\S+", text) if m[0] in named)
+    change = data.draw(st.sampled_from([str, str.upper, lambda s: unicodedata.normalize("NFD", s)]))
+    listed = data.draw(st.permutations([Mention(change(word), type="T") for word, _ in expected]))
+    assert sorted(spans(ground(Record("", text, entities=tuple(listed))).entities)) == expected
+
+
+def test_repetitive_text_is_grounded_whole():
+    record = Record("", "a " * 200_000, entities=(Mention("a", type="T"),) * 2_000)
+    assert len({entity.start for entity in ground(record).entities}) == 2_000
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            ["Hi there. ", "U.N. ", "\n\n", "\r\n", '"', "你好。", "😀", " ", "x" * 900, "y " * 3000]
+        ),
+        max_size=12,
+    )
+)
+def test_sentences_cover_the_text_once(parts):
+    text = "".join(parts)
+    found = sentences(text)
+    assert "".join("".join(text[start:end].split()) for start, end in found) == "".join(text.split())
+    assert all(0 < end - start <= MAX_SENTENCE for start, end in found)
+
+
+@pytest.mark.parametrize(("split", "calls"), [("sentence", 60), ("passage", 2), ("none", 1)])
+def test_pieces_merge_into_one_record(split, calls):
+    text = (
+        "\n" + " ".join(f"Then Ada wrote note {number}." for number in range(59)) + "\n\nAt last Ada slept. "
+    )
+    model = Scripted('Person("Ada"), ' * 60 + 'Person("Zed")')
+    result = Extractor(SCHEMA, model=model, method=Method(split=split)).extract(text)
+    assert len(model.prompts) == calls
+    assert spans(result.entities) == [("Ada", match.start()) for match in re.finditer("Ada", text)]
+    assert text[result.problems[-1].start : result.problems[-1].end].rstrip().endswith("Ada slept.")
+
+
+@pytest.mark.parametrize("text", ["", " \n "])
+def test_an_empty_document_costs_nothing(text):
+    model = Scripted("unused")
+    assert Extractor(SCHEMA, model=model).extract(text).entities == ()
+    assert model.prompts == []
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("conll03", 99.9), ("conll04", 98.5), ("ade", 98.5), ("phee", 99), ("genia", 97), ("casie", 97)],
+)
+def test_a_simulated_perfect_model_scores_near_100(data, name, least):
+    scores = ceiling(name, SETS[name].records("test")).measures
+    assert min(score.f1 for score in scores.values()) >= least
