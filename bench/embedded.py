@@ -8,15 +8,17 @@ import asyncio
 import random
 import time
 from contextlib import aclosing, contextmanager
+from typing import get_args
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from code4uie.call.embedded import DEFAULT_MODEL, EmbeddedModel
+from code4uie.call.embedded import DEFAULT_MODEL, EmbeddedModel, Precision
+from code4uie.options import Method
 from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
 from code4uie.read import read
-from code4uie.retrieve.index import Method, open_pool, open_search
+from code4uie.retrieve.index import open_pool, open_search
 from code4uie.schema import load_schema
 from code4uie.task import task_for
 
@@ -64,8 +66,8 @@ def plain_replies(name, prompts):
     return replies
 
 
-async def embedded_replies(name, prompts, *, float32):
-    async with aclosing(EmbeddedModel(name, float32=float32)) as model:
+async def embedded_replies(name, prompts, precision):
+    async with aclosing(EmbeddedModel(name, precision=precision)) as model:
         await model.complete(Prompt("Loading is not timed.", (), "", max_tokens=1))
         slots = asyncio.Semaphore(model.width)
 
@@ -73,7 +75,7 @@ async def embedded_replies(name, prompts, *, float32):
             async with slots:
                 return (await model.complete(prompt)).text
 
-        with timed("embedded, float32" if float32 else "embedded", len(prompts)):
+        with timed(f"embedded, {precision}", len(prompts)):
             return await asyncio.gather(*map(ask, prompts))
 
 
@@ -85,12 +87,12 @@ def main():
     parser.add_argument("--task", choices=["ner", "re", "ed", "ee"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("-n", type=int, default=32, help="how many sentences to draw")
-    parser.add_argument("--float32", action="store_true", help="also time the embedded model in float32")
+    parser.add_argument("--precision", nargs="+", choices=get_args(Precision), default=["auto", "int8"])
     arguments = parser.parse_args()
     prompts = default_prompts(arguments)
     plain = plain_replies(arguments.model, prompts)
-    for float32 in (True, False) if arguments.float32 else (False,):
-        replies = asyncio.run(embedded_replies(arguments.model, prompts, float32=float32))
+    for precision in arguments.precision:
+        replies = asyncio.run(embedded_replies(arguments.model, prompts, precision))
         same = sum(ours == theirs for ours, theirs in zip(replies, plain, strict=True))
         print(f"{'':<18} {same} of {len(prompts)} replies are the same as generate's")
 

@@ -64,7 +64,7 @@ def tokenizer():
 
 @pytest.fixture(scope="module")
 def small():
-    model = EmbeddedModel(SMALL)
+    model = EmbeddedModel(SMALL, precision="int8")
     yield model
     asyncio.run(model.aclose())
 
@@ -76,7 +76,7 @@ def tiny(tmp_path):
 
     opened = []
 
-    def build(architecture="llama", *, float32=False, **changes):
+    def build(architecture="llama", *, precision="float32", **changes):
         bytewise = ByteLevelBPETokenizer()
         bytewise.train_from_iterator([], special_tokens=["<end>"], show_progress=False)
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=bytewise, eos_token="<end>")
@@ -93,7 +93,7 @@ def tiny(tmp_path):
         network = transformers.AutoModelForCausalLM.from_config(config).eval()
         network.save_pretrained(tmp_path)
         tokenizer.save_pretrained(tmp_path)
-        opened.append(EmbeddedModel(str(tmp_path), float32=float32))
+        opened.append(EmbeddedModel(str(tmp_path), precision=precision))
         return opened[-1], network, tokenizer
 
     yield build
@@ -104,7 +104,7 @@ def tiny(tmp_path):
 def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
     network = transformers.AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32)
     prompts = [ask(text, opening="", stop=(), max_tokens=10) for text in ("Bo left Rome .", "Mia met Jon .")]
-    model = EmbeddedModel(SMALL, float32=True)
+    model = EmbeddedModel(SMALL, precision="float32")
     first, second = replies(model, *prompts)
     asyncio.run(model.aclose())
     assert [first.text, second.text] == [generated(network, tokenizer, prompt) for prompt in prompts]
@@ -115,7 +115,7 @@ def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
 
 @pytest.mark.parametrize("architecture", [*sorted(ARCHITECTURES), "gemma2", "gpt2", "mamba"])
 def test_each_architecture_writes_what_generate_does(tiny, architecture):
-    model, network, tokenizer = tiny(architecture, float32=True)
+    model, network, tokenizer = tiny(architecture)
     prompts = [ask(text, opening="", stop=(), max_tokens=8) for text in ("Bo", "a long way to Rome " * 8)]
     expected = [generated(network, tokenizer, prompt) for prompt in prompts]
     assert expected[0] != expected[1]
@@ -123,8 +123,8 @@ def test_each_architecture_writes_what_generate_does(tiny, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox"])
-def test_a_reply_does_not_depend_on_the_batch(tiny, architecture):
-    model, _, _ = tiny(architecture)
+def test_an_int8_reply_does_not_depend_on_the_batch(tiny, architecture):
+    model, _, _ = tiny(architecture, precision="int8")
     prompts = [ask("to Rome " * 5 * n, shots_are_shared=n % 2 == 0, stop=()) for n in range(5)]
     together = [reply.text for reply in replies(model, *prompts)]
     assert together == [replies(model, prompt)[0].text for prompt in prompts]
