@@ -14,11 +14,10 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from code4uie.call.embedded import DEFAULT_MODEL, EmbeddedModel, Precision
-from code4uie.options import Method
 from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
 from code4uie.read import read
-from code4uie.retrieve.index import open_pool, open_search
+from code4uie.retrieve.index import Retriever, open_pool, open_search
 from code4uie.schema import load_schema
 from code4uie.task import task_for
 
@@ -31,7 +30,7 @@ def default_prompts(arguments):
     pool = open_pool(arguments.examples)
     sentences = random.Random(0).sample(list(read(arguments.sentences)), arguments.n)
     recipe = CompactRecipe(schema, task, pool)
-    picks = open_search(pool, Method(), schema, task).search(sentences, recipe.default_k)
+    picks = open_search(pool, Retriever(), schema, task).search(sentences, recipe.default_k)
     return [recipe.extraction(sentence.text, near) for sentence, near in zip(sentences, picks, strict=True)]
 
 
