@@ -43,8 +43,6 @@ class PerfectModel:
                 values = [f"{role}=[{', '.join(spans)}]" for role, spans in roles.items()]
                 calls.append((event.trigger.start, event.type, [_span(event.trigger), *values]))
         calls.sort(key=lambda call: call[0])
-        if "import <their names" in request.text:
-            return f"from Schema import {', '.join(_name(label) for _, label, _ in calls) or None}"
         written = (f"{_name(label)}({', '.join(values)})" for _, label, values in calls)
         return f"result = [{', '.join(written)}]"
 
@@ -57,6 +55,12 @@ def _span(mention, *, typed: bool = True) -> str:
     return f"{_name(mention.type)}({mention.text!r})" if typed and mention.type else repr(mention.text)
 
 
+def gold_of(name: str) -> list[Record]:
+    """The test split, and for CASIE every article."""
+    splits = ("pool", "dev", "test") if name == "casie" else ("test",)
+    return [record for split in splits for record in SETS[name].records(split)]
+
+
 def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
     data = SETS[name]
     with Simulator(answer=PerfectModel(gold), record=False) as server:
@@ -66,7 +70,7 @@ def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
             task=data.task,
             model="openai:perfect",
             base_url=server.url,
-            method=Method(k=0, **method),
+            method=Method(k=0, stages=1, **method),
         )
         results = list(extractor.stream(Record(record.id, record.text) for record in gold))
     return evaluate(results, gold, task=data.task)
@@ -74,9 +78,8 @@ def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
 
 if __name__ == "__main__":
     rows = []
-    for name, data in SETS.items():
-        splits = ("pool", "dev", "test") if name == "casie" else ("test",)
-        gold = [record for split in splits for record in data.records(split)]
+    for name in SETS:
+        gold = gold_of(name)
         for measure, score in ceiling(name, gold).measures.items():
             rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])
     print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1"], rows))

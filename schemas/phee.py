@@ -1,5 +1,7 @@
 """PHEE: drug events in medical case reports (Sun et al., 2022)."""
 
+from typing import Literal
+
 from code4uie import Entity, Event, role
 
 
@@ -31,6 +33,7 @@ class DrugEvent(Event, abstract=True):
     effect: list[Entity] = role("Effect")
     negated: bool = False
     speculated: bool = False
+    severity: Literal["Low", "Medium", "High"] | None = None
 
 
 class AdverseEvent(DrugEvent, label="Adverse_event"):

@@ -5,8 +5,7 @@ import re
 import unicodedata
 
 import pytest
-from bench.datasets import SETS
-from bench.perfect import ceiling
+from bench.perfect import ceiling, gold_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -124,5 +123,5 @@ def test_an_empty_document_costs_nothing(text):
     [("conll03", 99.9), ("conll04", 98.5), ("ade", 98.5), ("phee", 99), ("genia", 97), ("casie", 97)],
 )
 def test_a_simulated_perfect_model_scores_near_100(data, name, least):
-    scores = ceiling(name, SETS[name].records("test")).measures
+    scores = ceiling(name, gold_of(name)).measures
     assert min(score.f1 for score in scores.values()) >= least

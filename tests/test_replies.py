@@ -208,4 +208,4 @@ def test_completions_recorded_from_a_large_model_are_read(data):
     replies = [json.loads(line)["model_prediction"] for line in lines]
     found = [[call for call in calls_in(reply) if isinstance(call, Call)] for reply in replies]
     assert sum(not calls for calls in found) == 110
-    assert sum(map(len, found)) == sum(reply.count('(span="') for reply in replies) - 1
+    assert sum(map(len, found)) == sum(reply.count('(span="') for reply in replies)

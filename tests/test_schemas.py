@@ -1,6 +1,7 @@
 """Schemas from files, live classes and labels, and the prompts that they give."""
 
 import ast
+import importlib
 import logging
 
 import pytest
@@ -153,10 +154,11 @@ def test_a_bad_schema_names_its_line_and_cause(tmp_path, source, message):
         Extractor(file)
 
 
-def test_the_shipped_schemas_have_guidelines_and_run_as_python():
+def test_the_shipped_schemas_have_guidelines_and_run_as_python(monkeypatch):
     assert set(shipped_schemas()) == {"conll03", "ace04", "ace05", "conll04", "ade", "nyt", "casie", "phee"}
     for name, path in shipped_schemas().items():
-        exec(path.read_text(), namespace := {})
+        monkeypatch.syspath_prepend(path.parent)
+        namespace = vars(importlib.import_module(name))
         classes = load_schema(name).classes
         assert all(cls.doc for cls in classes)
         assert set(load_schema([namespace[cls.name] for cls in classes]).classes) == set(classes)

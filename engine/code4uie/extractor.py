@@ -4,12 +4,14 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from code4uie.blocking import in_daemon_thread, iterate, wait_for
 from code4uie.call.model import Model
 from code4uie.call.target import Target
+from code4uie.cluster import Cluster, RemoteModel, RemoteSearch
 from code4uie.errors import CallFailed, InputError
 from code4uie.job.inputs import Documents, Inputs
 from code4uie.job.plan import Plan
@@ -20,7 +22,7 @@ from code4uie.job.summary import Summary
 from code4uie.options import Limits, Method, TaskName, check_choice
 from code4uie.read import read
 from code4uie.records import Record
-from code4uie.retrieve.index import Examples
+from code4uie.retrieve.index import Examples, Search, search_folder
 from code4uie.schema import SchemaSource
 from code4uie.sweep import Step, sweep
 
@@ -46,6 +48,7 @@ class Extractor:
         request_fields: Mapping[str, Any] | None = None,
         method: Method | None = None,
         limits: Limits | None = None,
+        ray: str | None = None,
     ) -> None:
         check_choice("task", task or "ner", TaskName)
         self.limits = limits or Limits()
@@ -53,6 +56,9 @@ class Extractor:
         self._plan = Plan(
             schema, examples, task, method or Method(), header_is_free=self._target.service == "local"
         )
+        self._cluster = Cluster(ray, self.limits) if ray else None
+        if self._cluster and self._target.service == "local":
+            self._target.in_process = RemoteModel(self._cluster, self._target.name)
 
     def extract(self, text: str | Record) -> Record:
         """The result for one text. Raises `CallFailed` if it has none."""
@@ -171,5 +177,14 @@ class Extractor:
 
     async def _run(self, job: Job, hooks: Hooks) -> Summary:
         self._target.check(batch_api=job.batch_api or job.cancel_batches)
-        await in_daemon_thread(lambda: warn_if_dear(job, self._plan.search))
-        return await run(job, hooks, self._plan.search)
+        await in_daemon_thread(lambda: warn_if_dear(job, self._search))
+        # Two searches a worker, so that each has its next one waiting.
+        lanes = 2 * self._cluster.workers if self._cluster else 1
+        return await run(job, hooks, self._search, lanes)
+
+    @cached_property
+    def _search(self) -> Search | None:
+        plan = self._plan
+        if self._cluster and plan.pool and plan.k and plan.retriever.has_index:
+            return RemoteSearch(self._cluster, search_folder(plan.pool, plan.retriever), plan.retriever)
+        return plan.search

@@ -55,13 +55,16 @@ class Limits:
     """Seconds that one call may take."""
     patience: float = 3_600
     """Seconds to wait out an outage before the job stops."""
+    worker_cpus: float = 1
+    worker_gpus: float = 0
+    """What each Ray worker asks for."""
 
     def __post_init__(self) -> None:
-        for name in ("concurrency", "rpm", "tpm", "timeout", "patience"):
+        for name in ("concurrency", "rpm", "tpm", "timeout", "patience", "worker_cpus"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be a number above 0, not {value}")
-        if not all(amount >= 0 for amount in (self.budget or 0, *(self.price or ()))):
-            raise InputError("a budget or a price must be a number, 0 or above")
+        if not all(amount >= 0 for amount in (self.budget or 0, self.worker_gpus, *(self.price or ()))):
+            raise InputError("a budget, a price or a count of GPUs must be a number, 0 or above")
 
 
 def check_choice(name: str, value: object, choices: Any) -> None:

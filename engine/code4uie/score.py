@@ -1,7 +1,7 @@
 """The paper's F1 measures: a prediction counts when its type and offsets are right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,11 +59,16 @@ class Score:
 class Evaluation:
     by_type: Mapping[str, Mapping[str, Score]]
     """For each measure (entities, relations, triggers, arguments), the score of each type or role."""
-    documents: int
+    by_document: Sequence[Score]
+    """The overall score of each gold document, in order."""
     missing: int
     """Gold documents with no result. All their labels count as missed."""
     extra: int
     """Results with no gold document. They are not scored."""
+
+    @property
+    def documents(self) -> int:
+        return len(self.by_document)
 
     @property
     def measures(self) -> dict[str, Score]:
@@ -72,10 +77,7 @@ class Evaluation:
     @property
     def overall(self) -> Score:
         """The measures pooled. As in the paper, events count by their arguments where those are scored."""
-        measures = self.measures
-        if "arguments" in measures:
-            measures.pop("triggers", None)
-        return sum(measures.values(), Score())
+        return sum(self.by_document, Score())
 
     def to_json(self) -> Json:
         measures = {
@@ -126,24 +128,29 @@ def score(
     }
     spellings: dict[str, str] = {}
     pairs = list(paired(found, truth))
+    by_document = []
     for result, expected in pairs:
+        overall = Score()
         for measure in measures:
             if getattr(expected, _KIND_OF[measure]) is None:
                 continue
             right = _labels(expected, measure, head)
             given = _labels(comparable(result, expected), measure, head) if result else {}
+            if measure != "triggers" or "arguments" not in measures:
+                overall += Score(len(given.keys() & right.keys()), len(given), len(right))
             for match, label in (given | right).items():
                 spellings[match[0]] = label if match in right else spellings.get(match[0], label)
                 tally = counts[measure][match[0]]
                 tally["predicted"] += match in given
                 tally["gold"] += match in right
                 tally["correct"] += match in given and match in right
+        by_document.append(overall)
     by_type = {
         measure: {spellings[label]: Score(**tally) for label, tally in sorted(tallies.items())}
         for measure, tallies in counts.items()
     }
     matched = sum(result is not None for result, _ in pairs)
-    return Evaluation(by_type, len(truth), missing=len(truth) - matched, extra=len(found) - matched)
+    return Evaluation(by_type, by_document, missing=len(truth) - matched, extra=len(found) - matched)
 
 
 def _measures_in(records: list[Record]) -> tuple[str, ...]:

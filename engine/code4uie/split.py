@@ -19,6 +19,7 @@ _WINDOW = 10_000  # The segmenter's time grows faster than its input, so it gets
 
 _has_word = re.compile(r"[^\W_]").search
 _ends_in_initial = re.compile(r"(?<=[.-])[A-Za-z]\.").fullmatch
+_opens_sentence = re.compile(r"[^\W\d_][a-z]* ").match
 # The places to cut where a text has no sentence end in reach, from best to worst.
 _FORCED_CUTS = [re.compile(cut) for cut in (r"[.!?。！？][\"'”’)]*\s", r"\n", r"[;:,，；、]\s?(?!\d)", r"\s")]
 
@@ -110,9 +111,11 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
 
 
 def _continues(text: str, last_end: int, start: int, end: int) -> bool:
-    """Whether a segment is only punctuation, or follows an abbreviation such as `U.N.` on the same line."""
+    """Whether a segment is only punctuation, or the dot before it is a word's, as in `U.N.` and `.NET`."""
     if not _has_word(text, start, end):
         return True
+    if start == last_end:
+        return text[start - 1] == "." and not _opens_sentence(text, start)
     return bool(_ends_in_initial(text, max(0, last_end - 2), last_end)) and "\n" not in text[last_end:start]
 
 

@@ -42,6 +42,12 @@ def parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--cancel-batches", action="store_true", help="cancel open batches, keeping their replies"
     )
+    cluster = extract.add_argument_group("Ray")
+    cluster.add_argument(
+        "--ray", metavar="ADDRESS", help="run retrieval and the embedded model there, or `local`"
+    )
+    cluster.add_argument("--worker-cpus", type=float, default=1, metavar="N", help="cores for each worker")
+    cluster.add_argument("--worker-gpus", type=float, default=0, metavar="N", help="GPUs for each worker")
 
     index = command("index", "precompute the examples' embeddings and search graph")
     index.add_argument("examples", nargs="+", metavar="EXAMPLES")

@@ -153,6 +153,8 @@ def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **
         summary = extractor.run(
             documents, output, on_progress=show, on_result=None if output else to_stdout, **options
         )
+    if not (summary.total or summary.bad_rows):
+        display.say("The input holds no documents.")
     if summary.failed and output:
         display.say(f"`code4uie status {output}` lists the failures. Running again retries them.")
     return int(summary.failed + summary.bad_rows > 0)
@@ -160,12 +162,12 @@ def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **
 
 def _extractor(arguments: Namespace) -> "code4uie.Extractor":
     arguments.stages = int(arguments.stages) if arguments.stages.isdigit() else arguments.stages
-    names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields")
+    names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields", "ray")
     return code4uie.Extractor(
         arguments.schema,
         method=_from_flags(Method, arguments),
         limits=_from_flags(Limits, arguments),
-        **{name: getattr(arguments, name) for name in names},
+        **{name: getattr(arguments, name) for name in names if name in arguments},
     )
 
 

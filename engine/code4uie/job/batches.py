@@ -39,7 +39,7 @@ log = logging.getLogger("code4uie")
 T = TypeVar("T")
 
 _MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
-_TOO_MANY = r"(?i)too (many|large)|exceed|maximum|at most|limit"
+_TOO_MANY = re.compile(r"too.(many|large)|exceed|maximum|at most|limit|^HTTP 400: requests", re.IGNORECASE)
 _ATTEMPTS = 3
 _FRUITLESS_ROUNDS = 5
 
@@ -122,7 +122,7 @@ class Batches:
             except CallFailed as refusal:
                 # The size that an endpoint takes can be less than the provider's own.
                 if len(sent) == 1 or not (
-                    isinstance(refusal, PromptTooLong) or re.search(_TOO_MANY, str(refusal))
+                    isinstance(refusal, PromptTooLong) or _TOO_MANY.search(str(refusal))
                 ):
                     raise JobStopped(f"a batch was refused: {refusal}") from None
                 self._max_items = len(sent) // 2
@@ -147,7 +147,7 @@ class Batches:
                 ended = await self._wait(batch_id, cancel=cancel and state == "submitted")
                 for path in ended.result_paths:
                     settled += await self._retried(partial(self._keep_all, path, token, sent))
-                if ended.queue_was_full:
+                if ended.failure and _TOO_MANY.search(ended.failure):
                     smallest_refused = min(items, smallest_refused or items)
                 elif ended.failure:
                     self._stop = JobStopped(f"a batch failed: {self._provider.redact(ended.failure)}")

@@ -67,7 +67,7 @@ def loads(
         failed = store.reasons([id_ for id_ in ids if id_ not in done]) if store else {}
         for record in records:
             if plan.task.events_given and record.events is None:
-                raise InputError(f"task eae needs events with their triggers, and {record.id} has none")
+                raise InputError(f"task eae needs events in the input, and {record.id} has none")
             blank = plan.blank(record)
             current = fingerprint(blank)
             if done.get(record.id) == current:

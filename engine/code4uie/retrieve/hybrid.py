@@ -34,7 +34,8 @@ _NO_WORD = 0
 
 
 class Hybrid:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, encoder: str) -> None:
+        """The folder holds all of the encoder that is needed, so a search downloads nothing."""
         self._encoder = StaticEncoder(folder)
         self.graph = Graph(folder)
         words = orjson.loads((folder / "words.json").read_bytes())

@@ -86,12 +86,30 @@ def open_search(pool: Pool, retriever: Retriever, schema: Schema, task: Task) ->
         return Fixed(pool)
     if not retriever.has_index:
         return Draws(pool, retriever.retrieval, schema, task)
-    build, load = _indexed(pool, retriever)
-    return load(
-        pool.folder / "search"
-        if built_retriever(pool) == retriever
-        else _cached_search(pool, retriever, build)
-    )
+    return load_search(search_folder(pool, retriever), retriever)
+
+
+def search_folder(pool: Pool, retriever: Retriever) -> Path:
+    """The files that a search needs: those saved with the pool, or else the cache's, built if need be."""
+
+    def build(folder: Path) -> None:
+        log.info("Indexing %s example sentences, once", f"{len(pool):,}")
+        engine, encoder = _engine(retriever)
+        engine.write(pool, encoder, folder)
+
+    if built_retriever(pool) == retriever:
+        return pool.folder / "search"
+    models = [_version_of(name) for name in (retriever.encoder, retriever.anonymiser)]
+    return folders.cached([pool.fingerprint, retriever.retrieval, models], build)
+
+
+def load_search(folder: Path, retriever: Retriever) -> Search:
+    engine, encoder = _engine(retriever)
+    try:
+        search: Search = engine(folder, encoder)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: this index is damaged ({error}). Delete it and build it again") from None
+    return search
 
 
 def built_retriever(pool: Pool) -> Retriever | None:
@@ -107,7 +125,7 @@ def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> in
     if folder.exists() and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{output} exists and is not an index, so it is left alone. Choose another name")
     pool = open_pool(examples, retriever.column)
-    search = _cached_search(pool, retriever, _indexed(pool, retriever)[0])
+    search = search_folder(pool, retriever)
 
     def build(draft: Path) -> None:
         pool.copy_to(draft, built_for=vars(retriever))
@@ -118,15 +136,6 @@ def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> in
     return len(pool)
 
 
-def _cached_search(pool: Pool, retriever: Retriever, build: Callable[[Path], None]) -> Path:
-    def announced(folder: Path) -> None:
-        log.info("Indexing %s example sentences, once", f"{len(pool):,}")
-        build(folder)
-
-    models = [_version_of(name) for name in (retriever.encoder, retriever.anonymiser)]
-    return folders.cached([pool.fingerprint, retriever.retrieval, models], announced)
-
-
 def _version_of(model: str | None) -> object:
     """A model on disk can be trained again under the same name."""
     if not (model and Path(model).exists()):
@@ -135,18 +144,16 @@ def _version_of(model: str | None) -> object:
     return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
-def _indexed(pool: Pool, retriever: Retriever) -> tuple[Callable[[Path], None], Callable[[Path], Search]]:
-    """How to build the search files, and how to load them. Both need numpy, so they are imported late."""
+def _engine(retriever: Retriever) -> tuple[Any, Any]:
+    """The class that builds and loads the search files, and its encoder. numpy is imported only now."""
     if retriever.retrieval == "hybrid" and not retriever.column:
-        from code4uie.retrieve import static
-        from code4uie.retrieve.hybrid import Hybrid
+        from code4uie.retrieve import hybrid, static
 
-        return lambda folder: Hybrid.write(pool, retriever.encoder or static.DEFAULT_ENCODER, folder), Hybrid
+        return hybrid.Hybrid, retriever.encoder or static.DEFAULT_ENCODER
     from code4uie.retrieve.embedding import DEFAULT_ANONYMISER, DEFAULT_ENCODER, Embedding, encoder_for
 
     anonymiser = retriever.anonymiser or DEFAULT_ANONYMISER if retriever.retrieval == "anonymous" else None
-    encode = encoder_for(retriever.encoder or DEFAULT_ENCODER, anonymiser)
-    return lambda folder: Embedding.write(pool, encode, folder), lambda folder: Embedding(folder, encode)
+    return Embedding, encoder_for(retriever.encoder or DEFAULT_ENCODER, anonymiser)
 
 
 def _good(row: Record | BadRow) -> Record:

@@ -1,6 +1,8 @@
 """Write live classes back as source, so that one reader serves both."""
 
+import ast
 import inspect
+from itertools import pairwise
 from collections.abc import Iterable
 from typing import Any, ForwardRef, Literal, get_args, get_origin
 
@@ -23,8 +25,10 @@ def source_of(classes: Iterable[type]) -> str:
         parents = ", ".join(parent.__name__ for parent in cls.__bases__)
         lines = [f"class {cls.__name__}({parents}, label={cls._label!r}, abstract={cls._abstract}):"]
         lines.append(repr(cls.__doc__ or ""))
+        docs = _field_docs(cls)
         for name, annotation in inspect.get_annotations(cls).items():
             lines.append(f"{name}: {spell(annotation)}{_default(cls, name)}")
+            lines.append(repr(docs.get(name, "")))
         blocks[cls] = "\n    ".join(lines)
 
     def spell(annotation: Any) -> str:
@@ -41,6 +45,22 @@ def source_of(classes: Iterable[type]) -> str:
     for cls in classes:
         add(cls)
     return "\n".join(blocks.values())
+
+
+def _field_docs(cls: type) -> dict[str, object]:
+    """Python keeps no string that follows a field, so these come from the source, where there is one."""
+    try:
+        source = inspect.getsource(cls)
+    except (OSError, TypeError):
+        return {}
+    module = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
+    body = next(node for node in ast.walk(module) if isinstance(node, ast.ClassDef)).body
+    docs: dict[str, object] = {}
+    for pair in pairwise(body):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=doc)):
+                docs[name] = doc
+    return docs
 
 
 def _default(cls: type, name: str) -> str:

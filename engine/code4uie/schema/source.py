@@ -122,7 +122,7 @@ class _Reader:
                 yield statement, self._attribute(statement, Attribute(name, tuple(choices), doc=doc))
             else:
                 self._references += [(type_, statement) for type_ in types if type_ not in _ANY_SPAN]
-                allowed = () if _ANY_SPAN.intersection(types) else tuple(types)
+                allowed = () if _ANY_SPAN.intersection(types) else tuple(dict.fromkeys(types))
                 yield statement, Role(name, self._role_label(statement.value) or name, allowed, doc)
 
     def _attribute(self, statement: ast.AnnAssign, bare: Attribute) -> Attribute:

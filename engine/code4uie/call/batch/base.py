@@ -27,7 +27,6 @@ class Ended(NamedTuple):
     result_paths: list[str]
     """Items that are in none of these expired or were cancelled, unbilled."""
     failure: str | None = None
-    queue_was_full: bool = False
 
 
 class BatchApi(ABC):

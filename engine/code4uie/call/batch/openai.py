@@ -49,9 +49,8 @@ class OpenAIBatches(BatchApi):
         ]
         if batch["status"] != "failed":
             return Ended(paths)
-        errors = (batch.get("errors") or {}).get("data") or [{}]
-        full = any(error.get("code") == "token_limit_exceeded" for error in errors)
-        return Ended(paths, errors[0].get("message") or "no reason was given", full)
+        error = ((batch.get("errors") or {}).get("data") or [{}])[0]
+        return Ended(paths, f"{error.get('code')}: {error.get('message')}")
 
     def _outcome(self, line: Json) -> Outcome | None:
         if response := line.get("response"):

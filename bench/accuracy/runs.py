@@ -1,0 +1,118 @@
+"""One configuration on one sample, and its score."""
+
+import json
+import re
+import time
+from dataclasses import dataclass, field, replace
+from functools import cache
+from random import Random
+
+import numpy as np
+
+from bench.datasets import RUNS, SETS
+from code4uie import Extractor, Files, Limits, Method, Record, evaluate, job_status
+from code4uie.score import Score
+
+RESAMPLES = 2_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all the runs of one command share."""
+
+    model: str
+    base_url: str | None
+    api_key_env: str | None
+    budget: float | None
+    size: int | None
+    anonymiser: str | None
+    heads: str
+
+    @property
+    def folder(self):
+        return RUNS / "accuracy" / re.sub(r"\W+", "-", self.model)
+
+
+@dataclass(frozen=True)
+class Run:
+    data: str
+    size: int
+    task: str | None = None
+    method: Method = field(default_factory=Method)
+    labels: int | None = None
+    """How many of the pool's sentences may be used. None is all."""
+
+    @property
+    def name(self) -> str:
+        method = self.method
+        parts = [self.data, self.task or SETS[self.data].task, method.recipe, method.k, method.retrieval]
+        return "-".join(map(str, [*parts, method.stages, self.labels]))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counts: np.ndarray
+    """A row a sentence: correct, predicted, gold."""
+    prompt_tokens: float = 0
+    sentences_a_minute: float = 0
+
+    @property
+    def f1(self) -> float:
+        return Score(*self.counts.sum(axis=0)).f1
+
+    def resampled(self) -> np.ndarray:
+        """The F1 of each bootstrap sample. Samples of one size are drawn alike, so differences are paired."""
+        draws = np.random.default_rng(0).integers(len(self.counts), size=(RESAMPLES, len(self.counts)))
+        correct, predicted, gold = self.counts[draws].sum(axis=1).T
+        return 200 * correct / np.maximum(predicted + gold, 1)
+
+
+def interval(values: np.ndarray) -> str:
+    return "{:.1f} to {:.1f}".format(*np.percentile(values, [2.5, 97.5]))
+
+
+@cache
+def sample(data: str, size: int, with_events: bool = False) -> list[Record]:
+    return SETS[data].sample("test", size, with_events=with_events)
+
+
+def scored(results: list[Record], gold: list[Record], task: str, heads: str | None = None, **figures) -> Outcome:
+    evaluation = evaluate(results, gold, task=task, heads=heads)
+    rows = [(score.correct, score.predicted, score.gold) for score in evaluation.by_document]
+    return Outcome(np.array(rows), **figures)
+
+
+def perform(run: Run, setup: Setup, wrap=None) -> Outcome:
+    """`wrap` makes another model out of the one that the setup names."""
+    data = SETS[run.data]
+    task = run.task or data.task
+    gold = sample(run.data, setup.size or run.size, task == "eae")
+    pool = data.files("pool")
+    if run.labels is not None:
+        pool = Random(0).sample(data.sample("pool", 2_000), run.labels) or None
+    output = setup.folder / f"{run.name}{'-text' * bool(wrap)}.jsonl"
+    method = replace(run.method, anonymiser=setup.anonymiser if run.method.retrieval == "anonymous" else None)
+    model = {"model": setup.model, "base_url": setup.base_url, "api_key_env": setup.api_key_env}
+    with Extractor(
+        data.schema,
+        examples=pool,
+        task=task,
+        method=replace(method, split="none"),
+        limits=Limits(budget=setup.budget),
+        **({"model": wrap(**model)} if wrap else model),
+    ) as extractor:
+        started = time.perf_counter()
+        summary = extractor.run(gold, output)
+        clock = output.with_suffix(".seconds")
+        if summary.done > summary.resumed:
+            clock.write_text(json.dumps([summary.done - summary.resumed, time.perf_counter() - started]))
+    results = list(Files(output))
+    sentences, seconds = json.loads(clock.read_text()) if clock.exists() else (0, 1)
+    return scored(
+        results,
+        gold,
+        task,
+        setup.heads if task == "eae" else None,
+        prompt_tokens=job_status(output).spent.input_tokens / len(results),
+        sentences_a_minute=60 * sentences / seconds,
+    )

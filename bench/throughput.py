@@ -1,0 +1,119 @@
+"""code4uie beside its peers, against one simulated endpoint in another process.
+
+    python -m bench.throughput [instant] [latency] [quota] [tasks] [--repeats 3]
+
+A rate is calls answered a second, at the endpoint, over the middle 80% of a run.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from bench.datasets import DATA, SETS, table
+from bench.endpoint import endpoint
+from bench.peers import ANSWERS, run_peer
+from bench.workload import POOL, command, documents, finish, fixed_examples
+
+RETRIEVED, FIXED = "code4uie, 8 retrieved", "code4uie, 8 fixed"
+_SLOW_PEERS = ("llm-ie", "curator", "langextract")
+_API = """import sys, code4uie
+inputs, output, schema, task, stages, url, *examples = sys.argv[1:]
+method, limits = code4uie.Method(stages=int(stages)), code4uie.Limits(concurrency=64)
+code4uie.Extractor(
+    schema, examples=examples, task=task, model="openai:simulated", base_url=url, method=method, limits=limits
+).run(inputs, output)"""
+
+
+def trial(name: str, count: int, concurrency: int | None, **server):
+    """The endpoint's counts, with the tool's `seconds` and `lost`. Only the peers are told the quota."""
+    inputs = documents(count)
+    with TemporaryDirectory() as folder, endpoint(answer=ANSWERS.get(name), **server) as served:
+        if name in ANSWERS:
+            quota = {limit: server.get(limit) for limit in ("rpm", "tpm")}
+            run = run_peer(name, url=served.url, documents=inputs, examples=fixed_examples(), concurrency=concurrency or 256, **quota)
+            served.seconds, served.lost = run.seconds, run.lost
+        else:
+            output = Path(folder, "results.jsonl")
+            flags = ["--examples", POOL if name == RETRIEVED else fixed_examples()]
+            flags += ["--concurrency", concurrency] if concurrency else []
+            served.seconds = finish(command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)).seconds
+            served.lost = count - len(output.read_bytes().splitlines())
+    return served
+
+
+def side_by_side(repeats: int, concurrency: int, **server) -> str:
+    rates: dict[str, list[float]] = {name: [] for name in ("aiohttp", FIXED, "lm-deluge", RETRIEVED, *_SLOW_PEERS)}
+    for _ in range(repeats):
+        for name, runs in rates.items():
+            runs.append(trial(name, 3_000 if name in _SLOW_PEERS else 20_000, concurrency, **server).rate)
+    rows = [[name, round(median(runs)), f"{min(runs):,.0f} to {max(runs):,.0f}"] for name, runs in rates.items()]
+    return table(["Tool", "Calls a second", "Range"], rows)
+
+
+def instant(repeats: int) -> str:
+    return side_by_side(repeats, 64)
+
+
+def latency(repeats: int) -> str:
+    return side_by_side(repeats, 1_000, latency=0.5)
+
+
+def quota(repeats: int) -> str:
+    """4,000 sentences, once for each case: the quota, not the machine, sets the time."""
+    requests, tokens = {"rpm": 6_000}, {"tpm": 3_000_000}
+    cases = {
+        "100 requests a second": (requests, [FIXED, "curator", "lm-deluge"]),
+        "the same, 10% failing": (requests | {"fail_rate": 0.1}, [FIXED, "curator", "lm-deluge"]),
+        "the same, no limit headers": (requests | {"limit_headers": False}, [FIXED]),
+        "50,000 tokens a second": (tokens, [RETRIEVED]),
+        "the same tokens, 10% failing": (tokens | {"fail_rate": 0.1}, [RETRIEVED]),
+    }
+    rows = []
+    for case, (server, names) in cases.items():
+        for name in names:
+            run = trial(name, 4_000, None, latency=0.2, **server)
+            used = run.accepted / server["rpm"] if "rpm" in server else run.quota_tokens / server["tpm"]
+            share = 100 * 60 * used / (run.last_accepted - run.first_accepted)
+            rows.append([case, name, share, run.refused, run.lost, run.seconds])
+            print(rows[-1], file=sys.stderr)
+    return table(["Quota", "Tool", "% used", "Refused", "Lost", "Seconds"], rows)
+
+
+def tasks(repeats: int) -> str:
+    news, emma = documents(10_000), DATA / "raw" / "austen-emma.txt"
+    cases = {
+        "entities": (news, "conll03", 1),
+        "relations": (news, "conll04", 1),
+        "events, two stages": (news, "casie", 2),
+        "entities, 1,000 articles": (DATA / "casie" / "source", "conll03", 1),
+        "entities, one novel": (emma, "conll03", 1),
+    }
+    rows = []
+    for case, (inputs, name, stages) in cases.items():
+        data, row = SETS[name], [case]
+        examples = [str(path) for path in data.files("pool")]
+        for through_cli in (True, False):
+            rates = []
+            for _ in range(repeats):
+                with TemporaryDirectory() as folder, endpoint(task=data.task) as served:
+                    output = f"{folder}/results.jsonl"
+                    flags = ["--schema", name, "--task", data.task, "--stages", stages, "--concurrency", 64]
+                    cli = command(inputs, "-o", output, *flags, *(f"--examples={path}" for path in examples), url=served.url)
+                    api = [sys.executable, "-c", _API, str(inputs), output, name, data.task, str(stages), served.url, *examples]
+                    finish(cli if through_cli else api)
+                rates.append(served.rate)
+            row.append(round(median(rates)))
+        rows.append(row)
+    return table(["Job", "CLI, calls a second", "Python, calls a second"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (instant, latency, quota, tasks)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args()
+    for part in given.parts or parts:
+        print(f"\n{part}\n\n{parts[part](given.repeats)}", flush=True)

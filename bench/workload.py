@@ -1,0 +1,74 @@
+"""Real, distinct sentences as files, and code4uie as a timed process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from bench.datasets import DATA, RUNS, SETS
+from code4uie import Files
+from code4uie.split import sentences
+
+POOL = SETS["conll03"].files("pool")[0]
+
+
+class Finished(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+@cache
+def real_sentences() -> list[str]:
+    """News from CoNLL03's dev and test splits, NYT and CASIE: about 30,000, none of them in the pool."""
+    records = [
+        *(record for split in ("dev", "test") for record in SETS["conll03"].records(split)),
+        *(record for split in ("pool", "test") for record in SETS["nyt"].records(split)),
+        *Files(DATA / "casie" / "annotation"),
+    ]
+    found = {record.text[start:end] for record in records for start, end in sentences(record.text)}
+    found -= {record.text for record in Files(POOL)}
+    whole = sorted(text for text in found if len(sentences(f"0: {text}")) == 1)
+    Random(0).shuffle(whole)
+    return whole
+
+
+def documents(count: int) -> Path:
+    """One sentence each. Past the supply they come round again, numbered, so that no request repeats."""
+    path = RUNS / f"sentences-{count}.jsonl"
+    if not path.exists():
+        texts = real_sentences()
+        RUNS.mkdir(exist_ok=True)
+        with path.open("w") as file:
+            for number, text in enumerate(islice(cycle(texts), count)):
+                lap = number // len(texts)
+                print(json.dumps({"id": str(number), "text": f"{lap}: {text}" if lap else text}), file=file)
+    return path
+
+
+def fixed_examples() -> Path:
+    path = RUNS / "eight-examples.jsonl"
+    chosen = SETS["conll03"].sample("pool", 8)
+    path.write_bytes(b"".join(replace(record, meta={}).to_line() for record in chosen))
+    return path
+
+
+def command(*arguments: object, url: str) -> list[str]:
+    model = ["--model", "openai:simulated", "--base-url", url]
+    return [sys.executable, "-m", "code4uie", "extract", *map(str, arguments), *model]
+
+
+def finish(command: list[str]) -> Finished:
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    errors = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(errors)
+    return Finished(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))

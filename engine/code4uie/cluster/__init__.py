@@ -1,0 +1,123 @@
+"""Retrieval and the embedded model as Ray tasks. Ray places them, and runs them again if a worker dies.
+
+Everything else stays on the driver, so there is one store, one quota and one budget, as in a local run.
+"""
+
+import asyncio
+import hashlib
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from code4uie.call.embedded import EmbeddedModel
+from code4uie.call.model import Reply
+from code4uie.errors import InputError, JobStopped, needs_extra
+from code4uie.options import Limits
+from code4uie.prompt.form import Prompt
+from code4uie.records import Record
+from code4uie.retrieve.index import Retriever
+
+_GATHER_SECONDS = 0.02
+
+
+class Cluster:
+    def __init__(self, address: str, limits: Limits) -> None:
+        if address == "local":
+            # Ray has no password, so a cluster of one machine listens on loopback alone.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+            os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        with needs_extra("ray", "Running on Ray"):
+            import ray
+        if not ray.is_initialized():
+            _connect(address)
+        self._needs = {"CPU": limits.worker_cpus, "GPU": limits.worker_gpus}
+        resources = ray.cluster_resources()
+        self.workers = int(min(resources.get(name, 0) // need for name, need in self._needs.items() if need))
+        if not self.workers:
+            raise InputError(f"the Ray cluster has no room for a worker that needs {self._needs}")
+
+    def task(self, function: Callable[..., Any]) -> Any:
+        import ray
+
+        # Without max_calls=0, Ray ends a GPU worker after each task, and its model with it.
+        cpus, gpus = self._needs.values()
+        return ray.remote(num_cpus=cpus, num_gpus=gpus, max_calls=0, max_retries=20)(function)
+
+
+class RemoteSearch:
+    def __init__(self, cluster: Cluster, folder: Path, retriever: Retriever) -> None:
+        import ray
+
+        from code4uie.cluster import worker
+
+        self._task, self._retriever = cluster.task(worker.search), retriever
+        self._files, digest = {}, hashlib.sha256(repr(retriever).encode())
+        for path in sorted(folder.iterdir()):
+            digest.update(content := path.read_bytes())
+            self._files[path.name] = ray.put(content)
+        self._key = digest.hexdigest()
+
+    def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
+        import ray
+
+        try:
+            found = ray.get(self._task.remote(self._key, self._files, self._retriever, sentences, count))
+        except ray.exceptions.RayError as error:
+            raise _stopped(error) from error
+        if isinstance(found, Exception):
+            raise found
+        return list(found)
+
+
+class RemoteModel:
+    """Sends the prompts that arrive together as one task, for the worker's model to batch."""
+
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        from code4uie.cluster import worker
+
+        self.width = EmbeddedModel.width * 2 * cluster.workers
+        self._task, self._name = cluster.task(worker.complete), name
+        self._open: tuple[list[Prompt], asyncio.Task[list[Reply | BaseException]]] | None = None
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        if not self._open or len(self._open[0]) == EmbeddedModel.width or self._open[1].done():
+            prompts: list[Prompt] = []
+            self._open = prompts, asyncio.create_task(self._send(prompts))
+        prompts, sending = self._open
+        place = len(prompts)
+        prompts.append(prompt)
+        if isinstance(outcome := (await asyncio.shield(sending))[place], BaseException):
+            raise outcome
+        return outcome
+
+    async def _send(self, prompts: list[Prompt]) -> list[Reply | BaseException]:
+        import ray
+
+        await asyncio.sleep(_GATHER_SECONDS)
+        if self._open and self._open[0] is prompts:
+            self._open = None
+        try:
+            return list(await self._task.remote(self._name, prompts))
+        except ray.exceptions.RayError as error:
+            return [_stopped(error)] * len(prompts)
+
+
+def _connect(address: str) -> None:
+    import ray
+
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"cannot reach Ray at {address}: {error}") from None
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would end the job unsaved.
+
+
+def _stopped(error: Exception) -> JobStopped:
+    return JobStopped(f"Ray could not run a task: {str(error).strip().splitlines()[-1]}")
