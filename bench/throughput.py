@@ -32,23 +32,36 @@ def trial(name: str, count: int, concurrency: int | None, **server):
     with TemporaryDirectory() as folder, endpoint(answer=ANSWERS.get(name), **server) as served:
         if name in ANSWERS:
             quota = {limit: server.get(limit) for limit in ("rpm", "tpm")}
-            run = run_peer(name, url=served.url, documents=inputs, examples=fixed_examples(), concurrency=concurrency or 256, **quota)
+            run = run_peer(
+                name,
+                url=served.url,
+                documents=inputs,
+                examples=fixed_examples(),
+                concurrency=concurrency or 256,
+                **quota,
+            )
             served.seconds, served.lost = run.seconds, run.lost
         else:
             output = Path(folder, "results.jsonl")
             flags = ["--examples", POOL if name == RETRIEVED else fixed_examples()]
             flags += ["--concurrency", concurrency] if concurrency else []
-            served.seconds = finish(command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)).seconds
+            served.seconds = finish(
+                command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)
+            ).seconds
             served.lost = count - len(output.read_bytes().splitlines())
     return served
 
 
 def side_by_side(repeats: int, concurrency: int, **server) -> str:
-    rates: dict[str, list[float]] = {name: [] for name in ("aiohttp", FIXED, "lm-deluge", RETRIEVED, *_SLOW_PEERS)}
+    rates: dict[str, list[float]] = {
+        name: [] for name in ("aiohttp", FIXED, "lm-deluge", RETRIEVED, *_SLOW_PEERS)
+    }
     for _ in range(repeats):
         for name, runs in rates.items():
             runs.append(trial(name, 3_000 if name in _SLOW_PEERS else 20_000, concurrency, **server).rate)
-    rows = [[name, round(median(runs)), f"{min(runs):,.0f} to {max(runs):,.0f}"] for name, runs in rates.items()]
+    rows = [
+        [name, round(median(runs)), f"{min(runs):,.0f} to {max(runs):,.0f}"] for name, runs in rates.items()
+    ]
     return table(["Tool", "Calls a second", "Range"], rows)
 
 
@@ -100,8 +113,26 @@ def tasks(repeats: int) -> str:
                 with TemporaryDirectory() as folder, endpoint(task=data.task) as served:
                     output = f"{folder}/results.jsonl"
                     flags = ["--schema", name, "--task", data.task, "--stages", stages, "--concurrency", 64]
-                    cli = command(inputs, "-o", output, *flags, *(f"--examples={path}" for path in examples), url=served.url)
-                    api = [sys.executable, "-c", _API, str(inputs), output, name, data.task, str(stages), served.url, *examples]
+                    cli = command(
+                        inputs,
+                        "-o",
+                        output,
+                        *flags,
+                        *(f"--examples={path}" for path in examples),
+                        url=served.url,
+                    )
+                    api = [
+                        sys.executable,
+                        "-c",
+                        _API,
+                        str(inputs),
+                        output,
+                        name,
+                        data.task,
+                        str(stages),
+                        served.url,
+                        *examples,
+                    ]
                     finish(cli if through_cli else api)
                 rates.append(served.rate)
             row.append(round(median(rates)))

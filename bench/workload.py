@@ -71,4 +71,6 @@ def finish(command: list[str]) -> Finished:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(errors)
-    return Finished(time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    return Finished(
+        time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    )

@@ -7,8 +7,6 @@ from contextlib import aclosing
 from dataclasses import replace
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from code4uie.call.embedded import EmbeddedModel
 from code4uie.errors import InputError, JobStopped, PromptTooLong
@@ -17,7 +15,6 @@ from code4uie.prompt.form import Prompt, Shot
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from code4uie.call.embedded import int8  # noqa: E402
 from code4uie.call.embedded.packed import ARCHITECTURES  # noqa: E402
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -57,6 +54,13 @@ def one_thread():
     torch.set_num_threads(before)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _float32_on_any_hardware():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("code4uie.call.embedded.decoder.best_device", lambda: ("cpu", False))
+        yield
+
+
 @pytest.fixture(scope="module")
 def tokenizer():
     return transformers.AutoTokenizer.from_pretrained(SMALL)
@@ -64,7 +68,7 @@ def tokenizer():
 
 @pytest.fixture(scope="module")
 def small():
-    model = EmbeddedModel(SMALL, precision="int8")
+    model = EmbeddedModel(SMALL)
     yield model
     asyncio.run(model.aclose())
 
@@ -76,7 +80,7 @@ def tiny(tmp_path):
 
     opened = []
 
-    def build(architecture="llama", *, precision="float32", **changes):
+    def build(architecture="llama", **changes):
         bytewise = ByteLevelBPETokenizer()
         bytewise.train_from_iterator([], special_tokens=["<end>"], show_progress=False)
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=bytewise, eos_token="<end>")
@@ -93,7 +97,7 @@ def tiny(tmp_path):
         network = transformers.AutoModelForCausalLM.from_config(config).eval()
         network.save_pretrained(tmp_path)
         tokenizer.save_pretrained(tmp_path)
-        opened.append(EmbeddedModel(str(tmp_path), precision=precision))
+        opened.append(EmbeddedModel(str(tmp_path)))
         return opened[-1], network, tokenizer
 
     yield build
@@ -104,7 +108,7 @@ def tiny(tmp_path):
 def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
     network = transformers.AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32)
     prompts = [ask(text, opening="", stop=(), max_tokens=10) for text in ("Bo left Rome .", "Mia met Jon .")]
-    model = EmbeddedModel(SMALL, precision="float32")
+    model = EmbeddedModel(SMALL)
     first, second = replies(model, *prompts)
     asyncio.run(model.aclose())
     assert [first.text, second.text] == [generated(network, tokenizer, prompt) for prompt in prompts]
@@ -123,27 +127,12 @@ def test_each_architecture_writes_what_generate_does(tiny, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox"])
-def test_an_int8_reply_does_not_depend_on_the_batch(tiny, architecture):
-    model, _, _ = tiny(architecture, precision="int8")
+def test_a_reply_does_not_depend_on_the_batch(tiny, architecture):
+    model, _, _ = tiny(architecture)
     prompts = [ask("to Rome " * 5 * n, shots_are_shared=n % 2 == 0, stop=()) for n in range(5)]
     together = [reply.text for reply in replies(model, *prompts)]
     assert together == [replies(model, prompt)[0].text for prompt in prompts]
     assert len(set(together)) == len(prompts)
-
-
-@pytest.mark.skipif(not int8.is_supported(), reason="int8 needs AVX2")
-@settings(max_examples=20)
-@given(outliers=st.lists(st.integers(0, 255), max_size=8), size=st.sampled_from([1e-4, 1, 1e4]))
-@example(outliers=[0, 64, 128, 192], size=1)  # Rotated, every input is at its peak.
-def test_int8_stays_close_to_float32_despite_outliers(outliers, size):
-    torch.manual_seed(0)
-    layer = torch.nn.Sequential(torch.nn.Linear(256, 96)).requires_grad_(False)
-    rows = torch.randn(1, 3, 256) * size
-    rows[0, 0, outliers] = 1000 * size
-    rows[0, 1] = 0
-    exact = layer(rows)
-    int8.quantize(layer, lambda: None)
-    assert ((layer(rows) - exact).norm(dim=-1) < 0.025 * exact.norm(dim=-1)).all()
 
 
 def test_it_extracts_and_stops(small):

@@ -208,3 +208,11 @@ def test_conll_tokens_are_words_in_any_script_cut_at_entities(tmp_path):
     assert (
         " ".join(line.removesuffix(" O") for line in rest) == "- based firms don't pay 3.50 in दिल्ली or 北 京"
     )
+
+
+def test_a_doccano_row_with_nothing_in_it_is_read_as_doccanos(tmp_path):
+    (file := tmp_path / "empty.jsonl").write_text(
+        '{"id": 1, "text": "Hm.", "entities": [], "relations": [], "Comments": []}'
+    )
+    (record,) = read(file)
+    assert (record.meta, record.entities, record.relations) == ({}, (), ())

@@ -76,7 +76,9 @@ def sample(data: str, size: int, with_events: bool = False) -> list[Record]:
     return SETS[data].sample("test", size, with_events=with_events)
 
 
-def scored(results: list[Record], gold: list[Record], task: str, heads: str | None = None, **figures) -> Outcome:
+def scored(
+    results: list[Record], gold: list[Record], task: str, heads: str | None = None, **figures
+) -> Outcome:
     evaluation = evaluate(results, gold, task=task, heads=heads)
     rows = [(score.correct, score.predicted, score.gold) for score in evaluation.by_document]
     return Outcome(np.array(rows), **figures)

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -143,13 +143,16 @@ def schemas(arguments: Namespace) -> int:
 
 
 def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **options: Any) -> int:
+    stdout = sys.stdout.buffer
+
     def to_stdout(result: Record) -> None:
-        sys.stdout.buffer.write(result.to_line())
-        sys.stdout.buffer.flush()
+        stdout.write(result.to_line())
+        stdout.flush()
 
     # A job makes many short-lived objects and next to no cycles, so frequent collections are wasted.
     gc.set_threshold(20_000, 20, 100)
-    with display.progress() as show:
+    # Libraries print to stdout, which is the results' alone.
+    with redirect_stdout(sys.stderr), display.progress() as show:
         summary = extractor.run(
             documents, output, on_progress=show, on_result=None if output else to_stdout, **options
         )

@@ -27,7 +27,7 @@ _GATHER_SECONDS = 0.02
 class Cluster:
     def __init__(self, address: str, limits: Limits) -> None:
         if address == "local":
-            # Ray has no password, so a cluster of one machine listens on loopback alone.
+            # Whoever reaches Ray can run code, so a cluster of one machine listens on loopback alone.
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         with needs_extra("ray", "Running on Ray"):
@@ -113,7 +113,7 @@ def _connect(address: str) -> None:
     options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
-    except (ConnectionError, ValueError) as error:
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(f"cannot reach Ray at {address}: {error}") from None
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would end the job unsaved.

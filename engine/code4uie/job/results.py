@@ -67,7 +67,7 @@ class ResultsFile:
             self._size, self._crc = self._size + len(chunk), zlib.crc32(chunk, self._crc)
             self._db.executemany("REPLACE INTO documents VALUES (?, ?, ?)", rows)
             self._store.set_fact("results", [self._size, self._crc])
-        self._db.commit()
+        self._store.commit()
         if chunk:
             # Opened each time, as an editor may have put a new file in its place.
             with self._path.open("ab") as file:

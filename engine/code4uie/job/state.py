@@ -48,7 +48,7 @@ class JobState:
         with stopping_on_disk_errors():
             self.store.set_fact("ledger", self.ledger)
             # After a failed append, another would bury the torn line in the middle of the file.
-            (self.results if self.results and not self._failure else self.store.db).commit()
+            (self.results if self.results and not self._failure else self.store).commit()
         self.seconds_writing += perf_counter() - started
 
     def sync(self) -> None:

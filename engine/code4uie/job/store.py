@@ -36,6 +36,7 @@ class Store:
 
     def __init__(self, folder: Path | None) -> None:
         self.path = folder / "state.sqlite" if folder else None
+        self._new_replies: dict[bytes, Reply] = {}
         try:
             self.db = sqlite3.connect(self.path or "", check_same_thread=False)
             version = self.db.execute("PRAGMA user_version").fetchone()[0]
@@ -58,10 +59,16 @@ class Store:
 
     def reply(self, key: bytes) -> Reply | None:
         row = self.db.execute("SELECT text, cut_off FROM replies WHERE key = ?", (key,)).fetchone()
-        return Reply(row[0], Usage(), bool(row[1])) if row else None
+        return Reply(row[0], Usage(), bool(row[1])) if row else self._new_replies.get(key)
 
     def add_reply(self, key: bytes, reply: Reply) -> None:
-        self.db.execute("REPLACE INTO replies VALUES (?, ?, ?)", (key, reply.text, reply.cut_off))
+        self._new_replies[key] = reply
+
+    def commit(self) -> None:
+        rows = [(key, reply.text, reply.cut_off) for key, reply in self._new_replies.items()]
+        self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+        self.db.commit()
+        self._new_replies.clear()
 
     def fingerprints(self, ids: Sequence[str]) -> dict[str, bytes]:
         """Of those among these documents that are finished."""

@@ -80,19 +80,16 @@ def _read(source: str, variables: dict[str, Call]) -> Call | None:
 
 
 def _value(node: ast.expr, variables: dict[str, Call]) -> object:
-    match node:
-        case ast.Constant(value=str(text)):
+    if isinstance(node, ast.Constant):
+        if isinstance(node.value, str) and not node.value.isascii():
             # JSON spells an emoji as two escapes, which Python reads as two halves.
-            return (
-                text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            )
-        case ast.Constant(value=value):
-            return value
-        case ast.Call(func=ast.Name(id=name)):
-            keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
-            return Call(name, [_value(argument, variables) for argument in node.args], keywords)
-        case ast.List() | ast.Tuple():
-            return [_value(element, variables) for element in node.elts]
-        case ast.Name(id=name):
-            return variables.get(name) or {"true": True, "false": False, "null": None}.get(name, OPAQUE)
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return node.value
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
+        return Call(node.func.id, [_value(argument, variables) for argument in node.args], keywords)
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_value(element, variables) for element in node.elts]
+    if isinstance(node, ast.Name):
+        return variables.get(node.id) or {"true": True, "false": False, "null": None}.get(node.id, OPAQUE)
     return OPAQUE

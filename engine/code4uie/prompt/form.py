@@ -1,6 +1,6 @@
 """A prompt, in a form that suits both a chat model and a model that continues code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,11 +27,11 @@ class Prompt:
     """Whether every prompt with this header has these shots too."""
     header_is_shared: bool = True
     """Whether the header comes back often enough to be worth paying to cache."""
+    messages: tuple[str, ...] = field(init=False, repr=False, compare=False)
+    """The system message, then the user's and the model's turns."""
 
-    @property
-    def messages(self) -> tuple[str, ...]:
-        """The system message, then the user's and the model's turns."""
-        return self.header, *chain.from_iterable(self.shots), self.question
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "messages", (self.header, *chain.from_iterable(self.shots), self.question))
 
     @property
     def chars(self) -> int:

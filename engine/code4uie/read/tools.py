@@ -107,7 +107,9 @@ def _doccano_key(row: Json) -> str | None:
 
 
 def _is_doccano(row: Json) -> bool:
-    return _doccano_key(row) is not None or (row.get("entities") == [] and isinstance(row.get("data"), dict))
+    return _doccano_key(row) is not None or (
+        row.get("entities") == [] and ("Comments" in row or isinstance(row.get("data"), dict))
+    )
 
 
 def _doccano_document(row: Json) -> Json:

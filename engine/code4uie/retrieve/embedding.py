@@ -37,13 +37,14 @@ def encoder_for(name: str, anonymiser: str | None) -> Encode:
     """Loads the models now, so that a wrong name is known before any call."""
     if name.startswith(COLUMN):
         return lambda records: _from_column(records, name.removeprefix(COLUMN))
-    model = _sentence_model(name)
+    with needs_extra("local", "Retrieval by sentence embedding"):
+        from code4uie.retrieve.transformer import load_encoder
+    embed = load_encoder(name)
     tagger = _tagger(anonymiser) if anonymiser else None
 
     def encode(records: Sequence[Record]) -> Vectors:
         texts = [record.text for record in records]
-        vectors = model.encode(anonymise(texts, tagger) if tagger else texts, show_progress_bar=False)
-        return np.asarray(vectors, dtype=np.float32)
+        return embed(anonymise(texts, tagger) if tagger else texts)
 
     return encode
 
@@ -79,16 +80,6 @@ def _from_column(records: Sequence[Record], column: str) -> Vectors:
             f"each example and document needs a list of numbers, all of one length, in {column!r}"
         )
     return vectors
-
-
-@cache
-def _sentence_model(name: str) -> Any:
-    with needs_extra("local", "Retrieval by sentence embedding"):
-        from sentence_transformers import SentenceTransformer
-    try:
-        return SentenceTransformer(name)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load the encoder {name}: {str(error).splitlines()[0]}") from None
 
 
 @cache

@@ -1,6 +1,7 @@
 """Sentence vectors with no torch: the IDF-weighted sum of a small model's input embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from code4uie.retrieve.graph import Vectors
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _DIMENSIONS = 64
 _SAMPLE = 20_000
+_MAX_CHARS = 2_000
 
 
 class StaticEncoder:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokens = _word_tokenizer(Tokenizer.from_file(str(folder / "tokenizer.json")))
         self._table: Vectors = np.asarray(np.load(folder / "static.npy", mmap_mode="r"))
 
     @staticmethod
@@ -26,9 +28,9 @@ class StaticEncoder:
         """Fit the weights to the pool, and keep the directions along which its sentences differ most."""
         tokenizer, embeddings = _load(model)
         tokenizer.no_padding()
-        tokenizer.enable_truncation(512)
+        tokenizer.no_truncation()
         tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        sample = _token_ids(tokenizer, texts[:: 1 + len(texts) // _SAMPLE])
+        sample = list(map(_word_tokenizer(tokenizer), texts[:: 1 + len(texts) // _SAMPLE]))
         frequency = np.bincount([token for ids in sample for token in set(ids)], minlength=len(embeddings))
         weighted = embeddings * np.log((len(sample) + 1) / (frequency + 0.5)).astype(np.float32)[:, None]
         vectors = np.concatenate(
@@ -38,11 +40,17 @@ class StaticEncoder:
         np.save(folder / "static.npy", weighted @ directions.astype(np.float32))
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return _pooled(self._table, _token_ids(self._tokenizer, texts))
+        return _pooled(self._table, [self._tokens(text) for text in texts])
 
 
-def _token_ids(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
-    return [encoding.ids or [0] for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+def _word_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[int]]:
+    """Most words have been seen before, and looking one up is many times quicker than tokenizing it."""
+
+    @lru_cache(maxsize=40_000)
+    def of_word(word: str) -> tuple[int, ...]:
+        return tuple(tokenizer.encode(word, add_special_tokens=False).ids)
+
+    return lambda text: [*chain.from_iterable(map(of_word, text[:_MAX_CHARS].split()))] or [0]
 
 
 def _pooled(table: Vectors, ids: list[list[int]]) -> Vectors:

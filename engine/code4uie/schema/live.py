@@ -2,8 +2,8 @@
 
 import ast
 import inspect
-from itertools import pairwise
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, ForwardRef, Literal, get_args, get_origin
 
 from code4uie.errors import InputError

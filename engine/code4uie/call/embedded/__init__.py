@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from queue import SimpleQueue
 from threading import Event, Thread
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from code4uie.call.model import Reply
 from code4uie.errors import Code4UIEError, JobStopped, PromptTooLong, needs_extra
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from code4uie.call.embedded.answer import Vocabulary
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-Precision = Literal["auto", "float32", "int8"]
 
 
 class EmbeddedModel:
@@ -26,16 +25,12 @@ class EmbeddedModel:
     width = 16
     """How many calls to keep in flight. More would cost memory and gain no speed."""
 
-    def __init__(self, name: str, *, precision: Precision = "auto") -> None:
-        """A precision of "auto" is bfloat16 where the hardware has it, and float32 elsewhere.
-
-        "int8" is faster than float32 on an x86 CPU and changes some replies. Elsewhere it means "auto".
-        """
+    def __init__(self, name: str) -> None:
         with needs_extra("local", "The embedded model"):
             for library in ("torch", "transformers"):
                 if find_spec(library) is None:
                     raise ModuleNotFoundError(name=library)
-        self._name, self._precision = name, precision
+        self._name = name
         self._calls: SimpleQueue[tuple[Prompt, Future[Reply]] | None] = SimpleQueue()
         self._unanswered: set[Future[Reply]] = set()
         self._closing = Event()
@@ -91,7 +86,7 @@ class EmbeddedModel:
         from code4uie.call.embedded.decoder import load_decoder
 
         vocabulary = self._vocabulary
-        decoder = load_decoder(self._name, self._closing, self._precision)
+        decoder = load_decoder(self._name, self._closing)
         running: dict[Answer, Future[Reply]] = {}
         while not self._closing.is_set():
             while not running or not self._calls.empty():

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteriaList
 
-from code4uie.call.embedded import Precision, int8, packed
+from code4uie.call.embedded import packed
 from code4uie.call.embedded.answer import Answer, loading
 from code4uie.call.embedded.packed import Memory, Piece
 from code4uie.errors import JobStopped
+from code4uie.hardware import best_device
 
 PIECE_TOKENS = 128
 STEP_TOKENS = 384
@@ -118,7 +119,7 @@ def _restricted(logits: torch.Tensor, choices: list[int] | None) -> torch.Tensor
     return kept
 
 
-def load_decoder(name: str, closing: Event, precision: Precision) -> Decoder:
+def load_decoder(name: str, closing: Event) -> Decoder:
     def stop_if_closing(*_: object) -> None:
         if closing.is_set():
             raise JobStopped("The embedded model is closed.")
@@ -126,12 +127,7 @@ def load_decoder(name: str, closing: Event, precision: Precision) -> Decoder:
     with loading(name):
         network: Any = AutoModelForCausalLM.from_pretrained(name, dtype="auto", trust_remote_code=False)
     can_batch = network.config.model_type in packed.ARCHITECTURES
-    device, has_bfloat16 = _hardware()
-    if precision == "int8" and device == "cpu" and can_batch and int8.is_supported():
-        # The output layer is left out, since its errors would land on the logits undamped.
-        int8.quantize(network.base_model, stop_if_closing)
-        precision = "float32"
-    bfloat16 = has_bfloat16 and precision != "float32"
+    device, bfloat16 = best_device()
     for parameter in network.parameters():  # Not the buffers: rotary frequencies need float32.
         parameter.data = parameter.data.to(torch.bfloat16 if bfloat16 else torch.float32)
     network.to(device)
@@ -140,12 +136,3 @@ def load_decoder(name: str, closing: Event, precision: Precision) -> Decoder:
             for layer in module:  # A whole pass can take many seconds, which is too long for Ctrl-C.
                 layer.register_forward_pre_hook(stop_if_closing)
     return BatchDecoder(network) if can_batch else Decoder(network)
-
-
-def _hardware() -> tuple[str, bool]:
-    """The best device, and whether it computes in bfloat16."""
-    if torch.cuda.is_available():
-        return "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-    if torch.backends.mps.is_available():
-        return "mps", False
-    return "cpu", torch.cpu._is_avx512_bf16_supported()

@@ -21,10 +21,9 @@ def is_supported() -> bool:
     return torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
 
 
-def quantize(network: nn.Module, checkpoint: Callable[[], None]) -> None:
-    """Replace the linear layers in place. It takes seconds, so `checkpoint` may raise to stop early."""
+def quantize(network: nn.Module) -> None:
+    """Replace the linear layers in place."""
     for parent in list(network.modules()):
-        checkpoint()
         inputs = _Inputs()
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.in_features % _BLOCK == 0:

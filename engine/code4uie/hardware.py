@@ -1,0 +1,12 @@
+"""Where torch should compute."""
+
+import torch
+
+
+def best_device() -> tuple[str, bool]:
+    """The device, and whether it computes in bfloat16."""
+    if torch.cuda.is_available():
+        return "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+    if torch.backends.mps.is_available():
+        return "mps", False
+    return "cpu", torch.cpu._is_avx512_bf16_supported()
