@@ -1,10 +1,8 @@
 """Real, distinct sentences as files, and code4uie as a timed process."""
 
 import json
-import os
 import subprocess
 import sys
-import time
 from dataclasses import replace
 from functools import cache
 from itertools import cycle, islice
@@ -17,6 +15,13 @@ from code4uie import Files
 from code4uie.split import sentences
 
 POOL = SETS["conll03"].files("pool")[0]
+
+RUNS.mkdir(exist_ok=True)
+
+_MEASURE = """import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class Finished(NamedTuple):
@@ -44,7 +49,6 @@ def documents(count: int) -> Path:
     path = RUNS / f"sentences-{count}.jsonl"
     if not path.exists():
         texts = real_sentences()
-        RUNS.mkdir(exist_ok=True)
         with path.open("w") as file:
             for number, text in enumerate(islice(cycle(texts), count)):
                 lap = number // len(texts)
@@ -52,6 +56,7 @@ def documents(count: int) -> Path:
     return path
 
 
+@cache
 def fixed_examples() -> Path:
     path = RUNS / "eight-examples.jsonl"
     chosen = SETS["conll03"].sample("pool", 8)
@@ -65,12 +70,11 @@ def command(*arguments: object, url: str) -> list[str]:
 
 
 def finish(command: list[str]) -> Finished:
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(errors)
-    return Finished(
-        time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    """It runs under a small process, since a child's peak memory is never less than its parent's."""
+    measured = subprocess.run(
+        [sys.executable, "-S", "-c", _MEASURE, *command], capture_output=True, text=True
     )
+    if measured.returncode:
+        raise RuntimeError(measured.stderr)
+    seconds, peak = map(float, measured.stdout.split())
+    return Finished(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))

@@ -39,6 +39,9 @@ def people(text, *names):
         ("in Cancu\u0301n, Jose\u0301.", ["Cancún", "Jose"], [("Cancu\u0301n", 3), ("Jose\u0301", 12)]),
         ("Herr Strauß", ["STRAUSS"], [("Strauß", 5)]),
         ("us and US", ["US"], [("US", 7)]),
+        ("McDonald hired Donald.", ["Donald"], [("Donald", 15)]),
+        ("CD4 cells and CD patients", ["CD"], [("CD", 14)]),
+        ("The US told us so", ["US", "US"], [("US", 4)]),
         ("took 500mg", ["500"], [("500", 5)]),
     ],
 )
@@ -47,7 +50,15 @@ def test_strings_get_their_offsets(text, names, expected):
 
 
 @pytest.mark.parametrize(
-    ("text", "name"), [("a party", "art"), ("Germany", "German"), ("1500", "500"), ("Al", " ")]
+    ("text", "name"),
+    [
+        ("a party", "art"),
+        ("Germany", "German"),
+        ("1500", "500"),
+        ("2.5 mg", "5 mg"),
+        ("1,500", "500"),
+        ("Al", " "),
+    ],
 )
 def test_part_of_a_word_is_not_a_mention(text, name):
     result = people(text, name)

@@ -23,6 +23,9 @@ TEXT = "Ada joined Acme and Bo."
         '```python\nresult = [\n    Person(text="Ada"),  # she\'s one (I think\n    ORG("Acme"),\n]\n```',
         'Sure! Here\'s the list of item(s): Person("Ada") and company("Acme"). That\'s all.',
         '<think>Maybe Person("Bo")?</think>\n[Person("Ada"), Company("Acme")]',
+        '<thinking>Or Person("Bo")?</thinking> ada: Person = Person ("Ada"); Company("Acme")',
+        '```python\n[Person("Ada"), Company("Acme")]\n```\nI left out Person("Bo").',
+        'result = []\ntext = "Ada"\nresult.append(Person("Ada"))\nresult.append(Company("Acme"))',
         'Is it Person("Bo")? No.</think>[Person("Ada"), Company("Acme")]',
         'result = []\nresult.append(Person("Ada"))\nresult.extend([Company("Acme")])',
         'text = "Person(\'Bo\')"\nresult = [Person("Ada"), Company("Acme")]\n\n'
@@ -68,6 +71,9 @@ def test_a_mixed_schema_gives_all_three_kinds_with_the_users_spellings():
         ("Person(" + "-" * 20_000 + "1)", "unreadable"),
         ("Person(" + "[" * 400 + "]" * 400 + ")", "unreadable"),
         ('Person("Ac\0me")', "unreadable"),
+        ("Planet(“Acme”)", "unreadable"),
+        ("Planet(Acme)", "unknown-class"),
+        ("Person(0x" + "f" * 5_000 + ")", "unreadable"),
         ('Planet("Acme")', "unknown-class"),
         ('Person("Zed")', "not-in-text"),
         ('WorkFor(Person("Ada"))', "unreadable"),
@@ -89,14 +95,33 @@ def test_a_bad_argument_loses_only_itself():
     assert sorted(kinds(result)) == ["bad-attribute", "not-in-text", "unknown-role"]
 
 
-@pytest.mark.parametrize("reply", ["None", "result = []", "```python\n[]\n```", "<think>Hm.</think>\nNone"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "None",
+        "result = []",
+        "result = [\n # nothing\n]",
+        "**result = []**",
+        "```python\n[]\n```",
+        "<think>Hm.</think>\nNone",
+    ],
+)
 def test_nothing_found_is_no_problem(reply):
     result = answered(TEXT, reply)
     assert (result.entities, result.relations, result.events, result.problems) == ((), (), (), ())
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "None of this is clear to me.", '{"people": ["Ada"]}', "x" * 600_000], ids=len
+    "reply",
+    [
+        "",
+        "None of this is clear to me.",
+        '{"people": ["Ada"],\n"events": []\n}',
+        "Person: Ada\nHire: None",
+        '\\"' * 200_000,
+        "x" * 600_000,
+    ],
+    ids=len,
 )
 def test_a_reply_with_no_answer_is_unreadable(reply):
     assert kinds(answered(TEXT, reply)) == ["unreadable"]
@@ -105,6 +130,11 @@ def test_a_reply_with_no_answer_is_unreadable(reply):
 def test_a_reply_that_stays_cut_off_keeps_its_whole_items():
     result = answered(TEXT, Reply('[Person("Ada"), Company("Ac', Usage(1, 1), cut_off=True))
     assert (spans(result.entities), kinds(result)) == ([("Ada", 0)], ["cut-off"])
+
+
+def test_variables_and_hyphenated_labels_are_read_and_cannot_multiply():
+    reply = 'ada: Person = Person("Ada")\nworks-for(ada, "Acme")\na = list(ada)\n' + "a = list(a, a)\n" * 99
+    assert spans(answered(TEXT, reply).relations[0].mentions()) == [("Ada", 0), ("Acme", 11)]
 
 
 def test_a_reply_is_never_run(tmp_path):
@@ -121,7 +151,7 @@ def test_one_label_can_name_an_entity_and_a_relation():
 
     class Causes(Relation, label="Adverse-Effect"): ...
 
-    reply = 'AdverseEffect("rash")\nAdverseEffect(AdverseEffect("rash"), "aspirin")'
+    reply = 'AdverseEffect("rash", severity="mild")\nAdverseEffect(AdverseEffect("rash"), "aspirin")'
     result = answered("A rash from aspirin.", reply, schema=[Effect, Causes])
     assert (spans(result.entities), spans(result.relations[0].mentions())) == (
         [("rash", 2)],
@@ -143,7 +173,10 @@ def test_arguments_are_found_for_the_given_triggers():
     text = "Ada joined, then Bo joined. Cy left."
     events = [EventMention("hire", Mention("joined", at, at + 6)) for at in (4, 20)]
     events.append(EventMention("Quit", Mention("left", 31, 35)))
-    replies = ('Hire("joined", employee=["Ada"])', 'Hire("**joined**", employee=["Bo"])')
+    replies = (
+        'Hire("left", employee=["Bo"]), Hire("joined", employee=["Ada"])',
+        'Hire("**joined**", employee=["Bo"])',
+    )
     result = answered(Record("a", text, events=tuple(events)), *replies, task="eae")
     assert [(event.type, spans(event.mentions())) for event in result.events] == [
         ("hire", [("joined", 4), ("Ada", 0)]),
@@ -158,6 +191,7 @@ def test_arguments_are_found_for_the_given_triggers():
     [
         ("from Entity import Person, Planet", 1, ["unknown-class"]),
         ("Person", 1, []),
+        ("from Entity import Company, \\\n Person,\n Planet", 1, ["unknown-class"]),
         ("```python\nfrom Entity import (\n    Person,\n)\n```", 1, []),
         ("from Entity import None", 0, []),
         ("None", 0, []),

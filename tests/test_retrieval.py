@@ -8,7 +8,7 @@ from bench.retrieval import measure
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from code4uie import Extractor, InputError, Method, build_index
+from code4uie import Extractor, Files, InputError, Method, build_index
 from code4uie.retrieve import int8
 from jobs import Scripted, write_lines
 
@@ -86,6 +86,18 @@ def test_labelled_documents_are_cut_into_sentences_but_not_through_a_relation():
     assert shown("Hello.", pool, schema="conll04", task="re") == ["Cain came. Then Abel fell.", "It rained."]
 
 
+def test_typed_examples_teach_no_false_absences():
+    pool = [
+        {"text": "Ada met Bo. Then Ada left. It rained.", "entities": [{"type": "PER", "text": "Ada"}]},
+        {"text": "I saw Cy ", "entities": [{"type": "PER", "start": 6, "end": 9}]},
+    ]
+    model = Scripted("None")
+    Extractor("conll03", examples=pool, model=model).extract("Hello.")
+    assert [shot.answer for shot in model.prompts[0].shots] == [
+        f"result = [{a}]" for a in ('Person("Cy")', "", 'Person("Ada")')
+    ]
+
+
 def test_the_cache_is_reused_until_the_examples_change(tmp_path):
     def cached():
         return set(Path(os.environ["CODE4UIE_CACHE"]).iterdir())
@@ -113,6 +125,7 @@ def test_a_saved_index_stands_alone_and_resumes_a_job_begun_without_it(job, monk
 
 def test_an_index_never_replaces_other_files_and_a_newer_one_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "index.json").write_text("{}")
     with pytest.raises(InputError, match="not an index"):
         build_index(POOL, tmp_path)
     build_index(POOL, tmp_path / "index")
@@ -140,3 +153,21 @@ def test_int8_stays_close_to_float32_despite_outliers(outliers, size):
     exact = layer(rows)
     int8.quantize(layer)
     assert ((layer(rows) - exact).norm(dim=-1) < 0.025 * exact.norm(dim=-1)).all()
+
+
+def test_anonymous_retrieval_masks_entities_with_a_real_flair_tagger(tmp_path):
+    from bench.tagger import train
+
+    from code4uie.retrieve.embedding import anonymise, load_tagger
+
+    spaced = [{**example, "text": example["text"].replace(".", " .")} for example in POOL]
+    tagger = str(train(list(Files(write_lines(tmp_path / "pool.jsonl", spaced))) * 4, tmp_path, epochs=12))
+    assert anonymise(["They flew an aeroplane to Lima."], load_tagger(tagger)) == [
+        "They flew an aeroplane to [LOC_0]."
+    ]
+    method = {
+        "retrieval": "anonymous",
+        "anonymiser": tagger,
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
+    }
+    assert all("football" in example for example in shown("They played tennis in Lima.", **method))

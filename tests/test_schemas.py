@@ -127,6 +127,10 @@ def test_subclasses_inherit_fields_and_fill_their_parents_roles(tmp_path):
     )
     assert result.entities[0].attributes == {"negated": True}
     assert result.events[0].arguments[0].mention == result.entities[0]
+    late = answered(
+        "No rash was seen.", 'Rash("rash"), Seen("seen", what=[Rash("rash", negated=True)])', schema=file
+    )
+    assert late.events[0].arguments[0].mention.attributes == {"negated": True}
     assert all(
         doc in prompts("x", schema=file)[0].code for doc in ("A sign.", "Red skin.", "What was looked for.")
     )
@@ -173,7 +177,12 @@ def test_a_schema_taken_from_examples_keeps_their_spelling(label):
         {
             "text": "Cy ran.",
             "events": [
-                {"type": label, "trigger": {"text": "ran"}, "arguments": [{"role": label, "text": "Cy"}]}
+                {
+                    "type": label,
+                    "trigger": {"text": "ran"},
+                    "arguments": [{"role": label, "text": "Cy"}],
+                    "attributes": {"2nd-hand": True},
+                }
             ],
         }
     ]
@@ -182,7 +191,7 @@ def test_a_schema_taken_from_examples_keeps_their_spelling(label):
     (event,) = answered(
         "Al ran.", prompt.shots[0].answer.replace("Cy", "Al"), schema=None, examples=examples
     ).events
-    assert (event.type, event.arguments[0].role) == (label, label)
+    assert (event.type, event.arguments[0].role, event.attributes) == (label, label, {"2nd-hand": True})
 
 
 def test_labels_that_match_nothing_are_reported(caplog, monkeypatch):

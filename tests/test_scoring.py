@@ -94,3 +94,15 @@ def test_documents_match_by_text_where_ids_differ_and_never_across_texts():
     assert evaluate([Record("other", TEXT, entities=(ADA,))], gold).overall.f1 == 100
     with pytest.raises(InputError, match="another in the gold"):
         evaluate([Record("a", "Other words.", entities=())], gold)
+
+
+def test_a_job_is_scored_by_its_own_task_and_its_schemas_spellings(job):
+    event = {"type": "Life:Die", "trigger": "died", "arguments": {"Victim": "Ada"}}
+    job.given([{"text": "Ada died.", "events": [event]}, {"text": "Bo slept."}])
+    job.server.answer = lambda request: 'Die("died")' if "died" in request.question else "None"
+    scores = {}
+    for task, status in (("ed", 0), ("ee", 0), ("eae", 1)):
+        job.output = job.folder / f"{task}.jsonl"
+        assert job.run("--schema", "ace05", "--task", task, "--stages", 1).status == status
+        scores[task] = evaluate(job.output, job.input).overall.f1
+    assert scores == {"ed": 100, "ee": 0, "eae": 0}

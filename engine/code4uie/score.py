@@ -7,18 +7,12 @@ from typing import Any
 
 from code4uie.errors import InputError
 from code4uie.records import Argument, EventMention, Json, Kind, Mention, Record, RelationMention, loose
+from code4uie.task import Task
 
 Key = tuple[Any, ...]
 HeadFinder = Callable[[str, Mention], int]
 """Gives the offset of a mention's head word in a text."""
 
-MEASURES_OF_TASK = {
-    "ner": ("entities",),
-    "re": ("relations",),
-    "ed": ("triggers",),
-    "eae": ("arguments",),
-    "ee": ("triggers", "arguments"),
-}
 _KIND_OF: dict[str, Kind] = {
     "entities": "entities",
     "relations": "relations",
@@ -100,27 +94,48 @@ def argument_key(event: EventMention, argument: Argument) -> Key:
     return loose(argument.role), loose(event.type), argument.mention.start, argument.mention.end
 
 
-def keys(record: Record, kind: Kind) -> set[Key]:
-    return {key(item) for item in getattr(record, kind) or ()}
+def measures_of(task: Task) -> tuple[str, ...]:
+    skipped = {"triggers"} if task.events_given else set() if task.with_roles else {"arguments"}
+    return tuple(
+        measure for measure, kind in _KIND_OF.items() if kind in task.kinds and measure not in skipped
+    )
+
+
+def respelled(record: Record, labels: Mapping[str, Mapping[str, str]]) -> Record:
+    """The record with each type spelled as a schema's label, given each kind's labels by loose spelling."""
+
+    def respell(item: Any, kind: str = "entities") -> Any:
+        item = item if kind == "entities" else item.map(respell)
+        return replace(item, type=labels[kind].get(loose(item.type), item.type)) if item.type else item
+
+    lists: Json = {
+        kind: tuple(respell(item, kind) for item in getattr(record, kind)) for kind in record.labelled
+    }
+    return replace(record, **lists)
 
 
 def comparable(result: Record, gold: Record) -> Record:
-    """The result without the types of its relations' ends, where the gold has none to check them by."""
-    if result.relations and gold.relations and not any(m.type for r in gold.relations for m in r.mentions()):
-        untyped = tuple(r.map(lambda end: replace(end, type=None)) for r in result.relations)
-        return replace(result, relations=untyped)
-    return result
+    """The result without the types of those relation ends for which the gold has none."""
+    untyped = {(end.start, end.end) for r in gold.relations or () for end in r.mentions() if not end.type}
+    if not (untyped and result.relations):
+        return result
+
+    def as_gold(end: Mention) -> Mention:
+        return replace(end, type=None) if (end.start, end.end) in untyped else end
+
+    return replace(result, relations=tuple(relation.map(as_gold) for relation in result.relations))
 
 
 def score(
-    results: Iterable[Record], gold: Iterable[Record], task: str | None = None, head: HeadFinder | None = None
+    results: Iterable[Record],
+    gold: Iterable[Record],
+    measures: Sequence[str] | None = None,
+    head: HeadFinder | None = None,
 ) -> Evaluation:
     """With `head`, an argument needs only the right head word: the paper's Argument Head F1."""
     found, truth = list(results), list(gold)
-    if task and task not in MEASURES_OF_TASK:
-        raise InputError(f"task must be one of {', '.join(MEASURES_OF_TASK)}, not {task!r}")
-    measures = MEASURES_OF_TASK[task] if task else _measures_in(found or truth)
-    measures = tuple(measure for measure in measures if measure in _measures_in(truth))
+    in_gold = _measures_in(truth)
+    measures = [measure for measure in measures or _measures_in(found or truth) if measure in in_gold]
     if not measures:
         raise InputError("the gold has no labels of the kind that the results hold")
     counts: dict[str, defaultdict[str, Counter[str]]] = {
@@ -162,18 +177,22 @@ def _measures_in(records: list[Record]) -> tuple[str, ...]:
 def paired(results: list[Record], gold: list[Record]) -> Iterator[tuple[Record | None, Record]]:
     """Match by id, and by text where the two files name their documents differently."""
     by_id = {result.id: result for result in results}
-    gold_ids = {expected.id for expected in gold}
+    texts = {expected.id: expected.text.rstrip() for expected in gold}
     by_text = defaultdict(list)
     for result in reversed(results):
-        if result.id not in gold_ids:
-            by_text[result.text].append(result)
+        if texts.get(result.id) != result.text.rstrip():
+            by_text[result.text.rstrip()].append(result)
+    gold_texts = set(texts.values())
     for expected in gold:
-        match = by_id.get(expected.id)
-        if match is None and by_text.get(expected.text):
-            match = by_text[expected.text].pop()
-        if match and match.text.rstrip() != expected.text.rstrip():
+        text, match = texts[expected.id], by_id.get(expected.id)
+        if match and match.text.rstrip() == text:
+            yield match, expected
+        elif by_text.get(text):
+            yield by_text[text].pop(), expected
+        elif match and match.text.rstrip() not in gold_texts:
             raise InputError(f"document {expected.id!r} has one text in the results and another in the gold")
-        yield match, expected
+        else:
+            yield None, expected
 
 
 def _labels(record: Record, measure: str, head: HeadFinder | None) -> dict[Key, str]:

@@ -92,7 +92,7 @@ def cut(record: Record, spans: Sequence[Span]) -> list[Record]:
 
 def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[str]) -> Record:
     """The document with the results of its pieces, each given with the offset where the piece starts."""
-    if len(parts) == 1 and parts[0][0] == 0:
+    if len(parts) == 1 and parts[0][0] == 0 and not document.problems:
         only = parts[0][1]
         return Record(
             document.id,
@@ -107,6 +107,7 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
         kind: tuple(_moved(item, start) for start, part in parts for item in getattr(part, kind))
         for kind in (*kinds, "problems")
     }
+    lists["problems"] = document.problems + lists["problems"]
     return Record(document.id, document.text, document.meta, **lists)
 
 

@@ -20,7 +20,7 @@ class Task:
         return self.with_roles and not self.events_given
 
 
-_TASKS: dict[TaskName, Task] = {
+TASKS: dict[TaskName, Task] = {
     "ner": Task(("entities",)),
     "re": Task(("relations",)),
     "ed": Task(("events",), with_roles=False),
@@ -32,7 +32,7 @@ _TASKS: dict[TaskName, Task] = {
 def task_for(name: TaskName | None, schema: Schema) -> Task:
     if name is None:
         return Task(schema.kinds)
-    task = _TASKS[name]
+    task = TASKS[name]
     if not schema.of_kind(*task.kinds):
         raise InputError(
             f"task {name} needs a subclass of {BASE_OF_KIND[task.kinds[0]]}, and the schema has none"

@@ -1,13 +1,20 @@
 """The Python API for files of results and labels. Each takes paths, `Files(...)` or records."""
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
 
-from code4uie.options import Method, TaskName
+from code4uie.job.store import existing_store
+from code4uie.options import Method, TaskName, check_choice
 from code4uie.read import read
 from code4uie.records import Record
 from code4uie.retrieve.index import Examples, Retriever, save_index
-from code4uie.score import Evaluation, score
+from code4uie.score import Evaluation, measures_of, respelled, score
+from code4uie.task import TASKS
+
+log = logging.getLogger("code4uie")
 
 PathLike = str | os.PathLike[str]
 Records = PathLike | Iterable[Record]
@@ -19,7 +26,22 @@ def evaluate(
     """With `heads`, a spaCy model's name or `rule`, an argument needs only the right head word."""
     from code4uie.heads import head_finder
 
-    return score(_records(results), _records(gold), task, head_finder(heads) if heads else None)
+    check_choice("task", task or "ner", TaskName)
+    truth, measures = _gold_for(results, gold)
+    measures = measures_of(TASKS[task]) if task else measures
+    evaluation = score(_records(results), truth, measures, head_finder(heads) if heads else None)
+    for measure, scores in evaluation.by_type.items():
+        ours, theirs = (
+            [name for name, s in scores.items() if not getattr(s, side)] for side in ("gold", "predicted")
+        )
+        if ours and theirs:
+            log.warning(
+                "Among %s, only the results have %s, and only the gold %s",
+                measure,
+                ", ".join(ours[:8]),
+                ", ".join(theirs[:8]),
+            )
+    return evaluation
 
 
 def convert(records: Records, output: PathLike, *, to: str | None = None) -> dict[str, int]:
@@ -33,7 +55,8 @@ def write_viewer(results: Records, output: PathLike, *, gold: Records | None = N
     """Write one offline HTML page. With `gold`, it shows misses and false hits."""
     from code4uie.view import write_page
 
-    write_page(_records(results), output, gold=None if gold is None else _records(gold))
+    truth, measures = (None, None) if gold is None else _gold_for(results, gold)
+    write_page(_records(results), output, gold=truth, measures=measures)
 
 
 def build_index(examples: Examples, output: PathLike, *, method: Method | None = None) -> int:
@@ -41,6 +64,25 @@ def build_index(examples: Examples, output: PathLike, *, method: Method | None =
     method = method or Method()
     return save_index(
         examples, output, Retriever(method.retrieval or "hybrid", method.encoder, method.anonymiser)
+    )
+
+
+def _gold_for(results: Records, gold: Records) -> tuple[list[Record], Sequence[str] | None]:
+    """The gold and the measures. A job beside the results knows its task, and its schema's other spellings."""
+    truth = list(_records(gold))
+    if lost := sum(
+        problem.kind in ("bad-label", "not-in-text") for record in truth for problem in record.problems
+    ):
+        log.warning("The gold has %s labels that could not be placed, and they are not scored", lost)
+    store = existing_store(Path(results).resolve()) if isinstance(results, str | os.PathLike) else None
+    if not store:
+        return truth, None
+    with closing(store):
+        scoring = store.fact("scoring")
+    return (
+        ([respelled(record, scoring["labels"]) for record in truth], scoring["measures"])
+        if scoring
+        else (truth, None)
     )
 
 

@@ -2,25 +2,40 @@
 
 import asyncio
 import math
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from time import perf_counter
+from typing import NamedTuple
 
 from asyncio_throttle.throttler import Throttler
 
 from code4uie.call.model import Usage
 from code4uie.call.providers.base import Allowance
+from code4uie.call.refusals import Refusals
 
-_HEADROOM = 0.99  # For jitter between our clock and the server's.
+_HEADROOM = 0.985  # For jitter between our clock and the server's.
 
-# What a call takes from each kind of limit, given its usage and its cap on output.
-_CHARGES: dict[str, Callable[[Usage, int], int]] = {
-    "tpm": lambda usage, cap: usage.input + usage.output,
-    "tokens": lambda usage, cap: max(usage.input + usage.output, cap),
-    "project-tokens": lambda usage, cap: max(usage.input + usage.output, cap),
-    "input-tokens": lambda usage, cap: usage.input - usage.cache_read,
-    "output-tokens": lambda usage, cap: usage.output,
+
+class Size(NamedTuple):
+    usage: Usage
+    chars: int
+    cap: int
+
+
+Charge = Callable[[Size], float]
+
+_CHARGE_BY_UNIT: dict[str, Charge] = {
+    "tpm": lambda call: call.usage.input + call.usage.output,
+    "input-tokens": lambda call: call.usage.input - call.usage.cache_read,
+    "output-tokens": lambda call: call.usage.output,
 }
+# Servers differ in what a call takes from a plain token limit. The first of these is OpenAI's stated rule.
+_WAYS_TO_CHARGE: tuple[Charge, ...] = (
+    lambda call: max(call.chars / 4, call.cap),
+    lambda call: max(call.usage.input, call.cap),
+    lambda call: call.usage.input + call.cap,
+    _CHARGE_BY_UNIT["tpm"],
+)
 
 
 class Quota:
@@ -31,13 +46,14 @@ class Quota:
         self._requests = _Pace(math.inf, catch_up=0.05)
         self._throttler = Throttler(rate_limit=1, retry_interval=0.002)
         self._tokens = {"tpm": _Pace(tpm / 60)} if tpm else {}
-        self._refusals = _Refusals()
-        self._tokens_a_char = 0.3
-        self._typical = Usage(output=50)
+        self._charges = defaultdict(lambda: _WAYS_TO_CHARGE[0], _CHARGE_BY_UNIT)
+        self._first_taken: dict[str, float] = {}
+        self._refusals = Refusals()
+        self._latest = Size(Usage(300, 50), chars=1_000, cap=0)
 
-    async def admit(self, chars: int, cap: int) -> dict[str, int]:
+    async def admit(self, chars: int, cap: int) -> dict[str, float]:
         """Wait for a call's turn. Returns the tokens reserved from each limit, for `settle`."""
-        reserved: dict[str, int] = {}
+        reserved: dict[str, float] = {}
         if self._rpm < math.inf or self._tokens or self._refusals.seen:
             async with self._gate:
                 started = perf_counter()
@@ -45,36 +61,41 @@ class Quota:
                 now = perf_counter()
                 self.seconds_waited += now - started
                 self._requests.take(1, now)
-                expected = self._typical._replace(input=int(chars * self._tokens_a_char))
+                like = self._latest
+                expected = Size(like.usage._replace(input=like.usage.input * chars // like.chars), chars, cap)
                 for unit, pace in self._tokens.items():
-                    reserved[unit] = max(0, _CHARGES[unit](expected, cap))
+                    reserved[unit] = max(0, self._charges[unit](expected))
                     pace.take(reserved[unit], now)
         self._refusals.note_sent()
         return reserved
 
-    def settle(self, reserved: dict[str, int], usage: Usage, chars: int, cap: int) -> None:
-        if self._tokens:
-            self._typical, self._tokens_a_char = usage, usage.input / chars
+    def settle(self, reserved: dict[str, float], usage: Usage, chars: int, cap: int) -> None:
+        if not self._tokens:
+            return
+        call = self._latest = Size(usage, chars, cap)
+        while self._first_taken:
+            # The first call goes alone, so what the limit then lacks shows how this server charges.
+            unit, taken = self._first_taken.popitem()
+            nearest = min(_WAYS_TO_CHARGE, key=lambda charge: abs(charge(call) - taken))
+            if abs(nearest(call) - taken) < 0.1 * taken:
+                self._charges[unit] = nearest
         for unit, pace in self._tokens.items():
-            pace.free_at += (_CHARGES[unit](usage, cap) - reserved.get(unit, 0)) / pace.rate
+            pace.free_at += (self._charges[unit](call) - reserved.get(unit, 0)) / pace.rate
 
     def learn(self, allowances: Iterable[Allowance]) -> None:
         for unit, per_minute, remaining in allowances:
             if unit == "requests":
                 self._rpm = min(per_minute, self._rpm_ceiling)
-                continue
-            rate = per_minute / 60 * _HEADROOM
-            if unit == "tokens" and remaining is not None and not self._refusals.seen:
-                # Servers charge by their own estimate. While their bucket stays full, ours is too high.
-                rate *= 1 + max(0, 0.5 - max(0, per_minute - remaining) / rate)
-            if unit not in self._tokens:
-                self._tokens[unit] = _Pace(rate)
-            self._tokens[unit].rate = rate
+            elif unit in self._tokens:
+                self._tokens[unit].rate = per_minute / 60 * _HEADROOM
+            else:
+                self._tokens[unit] = _Pace(per_minute / 60 * _HEADROOM)
+                if unit not in _CHARGE_BY_UNIT and remaining is not None:
+                    self._first_taken[unit] = per_minute - remaining
 
     def refused(self, sent_at: float, retry_after: float | None) -> None:
-        self._refusals.note_refused(
-            sent_at, retry_after, knows_limits=self._rpm < math.inf or bool(self._tokens)
-        )
+        knows_limits = self._rpm < math.inf or bool(self._tokens)
+        self._refusals.note_refused(sent_at, retry_after, knows_limits=knows_limits)
 
     async def _turn(self) -> None:
         paces = (self._requests, *self._tokens.values())
@@ -98,52 +119,3 @@ class _Pace:
 
     def take(self, amount: float, now: float) -> None:
         self.free_at = max(self.free_at, now - self._catch_up) + amount / self.rate
-
-
-class _Refusals:
-    """Infers a request rate from 429s: a little under what was getting through, creeping up again."""
-
-    def __init__(self) -> None:
-        self.seen = False
-        self.paused_until = 0.0
-        self._sent: deque[float] = deque(maxlen=20_000)
-        self._refused: deque[float] = deque(maxlen=20_000)
-        self._rate = math.inf
-        self._cut_at = -math.inf
-        self._creep_seconds = 4.0
-        self._sent_since_cut = 0
-        self._futile_cuts = 0
-        self._ignored_until = 0.0
-
-    def rate(self) -> float:
-        if self._rate == math.inf:
-            return self._rate
-        return self._rate * (1 + 0.01 * (max(0, perf_counter() - self._cut_at) / self._creep_seconds) ** 3)
-
-    def note_sent(self) -> None:
-        self._sent.append(perf_counter())
-        self._sent_since_cut += 1
-
-    def note_refused(self, sent_at: float, retry_after: float | None, knows_limits: bool) -> None:
-        now, is_first, self.seen = perf_counter(), not self.seen, True
-        self._refused.append(sent_at)
-        if now < self._ignored_until:
-            return
-        self.paused_until = max(self.paused_until, now + (retry_after or 0))
-        if sent_at < self._cut_at + 1 or (is_first and knows_limits):
-            return
-        horizon = max(1.0, retry_after or 0)
-        sent, refused = (
-            sum(sent_at - horizon <= at <= sent_at for at in log) for log in (self._sent, self._refused)
-        )
-        if sent - refused < (1 if (retry_after or 0) >= 1 else 10) and self._rate == math.inf:
-            return
-        soon = self._rate < math.inf and self._sent_since_cut < 30 + 2 * self._rate
-        self._futile_cuts = self._futile_cuts + 1 if soon else 0
-        self._creep_seconds = 4.0 if self._rate == math.inf else 40.0
-        measured = max((sent - refused) / horizon, 0 if self._rate == math.inf else self._rate / 2)
-        self._rate = min(measured * _HEADROOM, self.rate() * (0.92 if soon else 0.98))
-        self._cut_at, self._sent_since_cut = now, 0
-        if self._futile_cuts == 5:
-            # Slowing down has not helped, so these refusals are not about our pace.
-            self._rate, self._futile_cuts, self._ignored_until = math.inf, 0, now + 60

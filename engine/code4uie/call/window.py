@@ -12,6 +12,7 @@ _SMALLEST = 4
 _FIRST_CALL_ALONE_SECONDS = 2.0
 _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
+_RAMP_STEPS = 32
 _NO_QUEUE_SECONDS = 0.05
 """Below this latency no queue does harm, and our own work blurs the measurement."""
 
@@ -22,6 +23,7 @@ class Window:
         # The first call goes alone: it finds a bad key or the limits, and fills the server's prefix cache.
         self.size = 1 if adaptive else ceiling
         self.in_flight = 0
+        self._open_places, self._ramp_seconds = self.size, 0.0
         self._adaptive = adaptive
         self._longest = timeout / 3
         self._loop = asyncio.get_running_loop()
@@ -36,7 +38,7 @@ class Window:
         if not self._opened:
             self._opened = True
             self._loop.call_later(_FIRST_CALL_ALONE_SECONDS, self._open)
-        if self.in_flight < self.size and not self._waiters:
+        if self.in_flight < self._open_places and not self._waiters:
             self.in_flight += 1
             return
         waiter = self._loop.create_future()
@@ -80,6 +82,7 @@ class Window:
         if self._rest > 0 or not self._was_full:
             return self.size
         self._before_trial = self.size, throughput
+        self._ramp_seconds = latency / 2
         return self.size * min(self._step, self._longest / latency)
 
     def _open(self) -> None:
@@ -93,10 +96,17 @@ class Window:
         self._latencies: list[float] = []
         self._failures = 0
         self._was_full = False
+        self._ramp()
+
+    def _ramp(self) -> None:
+        """New places open a few at a time, so that a first refusal is back before a flood has left."""
+        self._open_places = min(self.size, self._open_places + max(_SMALLEST, self.size // _RAMP_STEPS))
         self._admit()
+        if self._open_places < self.size:
+            self._loop.call_later(self._ramp_seconds / _RAMP_STEPS, self._ramp)
 
     def _admit(self) -> None:
-        while self._waiters and self.in_flight < self.size:
+        while self._waiters and self.in_flight < self._open_places:
             if not (waiter := self._waiters.popleft()).done():
                 self.in_flight += 1
                 waiter.set_result(None)

@@ -95,7 +95,9 @@ class _Placer:
     def _end_at(self, mention: Mention, span: Span) -> Mention:
         entity = self._entities.get(span)
         if entity and mention.start == UNPLACED and mention.type in (None, entity.type):
-            return entity
+            stated = {(name, value) for name, value in (mention.attributes or {}).items() if value}
+            if stated <= (entity.attributes or {}).items():
+                return entity
         return self._at(mention, span)
 
 

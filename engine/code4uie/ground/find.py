@@ -17,6 +17,8 @@ UNSPACED = (
 """Scripts in which a word may end at any letter: Thai, Lao, Burmese, Khmer, Chinese, Japanese, Korean."""
 
 _is_unspaced = re.compile(f"[{UNSPACED}]").match
+_inside_number = re.compile(r"(?<=\d)\.?\d|(?<=\d\.)\d|(?<=\d),\d{3}(?!\d)|(?<=\d,)\d{3}(?!\d)").match
+_INSIDE, _SEAM, _BREAK = range(3)
 _QUOTES = "\"'`´‘’‚‛“”„‟«»‹›′″"
 
 
@@ -47,34 +49,46 @@ class Finder:
         self._exact: dict[str, list[Span]] = {}
         self._loose: dict[str, list[Span]] = {}
 
+    def exact(self, string: str) -> list[Span]:
+        if (spans := self._exact.get(string)) is None:
+            spans = self._exact[string] = self._whole_words(_hits(self.text, string))
+        return spans
+
     def find(self, string: str, wanted: int = 1) -> list[Span]:
         """Whole-word occurrences, in order. Altered copies count only if exact ones number under `wanted`."""
         string = string.strip()
-        if (spans := self._exact.get(string)) is None:
-            spans = self._exact[string] = self._whole_words(_hits(self.text, string))
-        if len(spans) >= wanted:
+        if len(spans := self.exact(string)) >= wanted:
             return spans
         if string not in self._loose:
-            self._loose[string] = sorted({*spans, *self._whole_words(self._folded_hits(string))})
+            altered = self._whole_words(self._folded_hits(string))
+            if spans and not string.islower():  # A name that is said twice does not make `us` a country.
+                altered = [(start, end) for start, end in altered if not self.text[start:end].islower()]
+            self._loose[string] = sorted({*spans, *altered})
         return self._loose[string]
 
     def _whole_words(self, hits: Iterator[Span]) -> list[Span]:
-        return [span for span in islice(hits, MAX_HITS) if self._breaks(span[0]) and self._breaks(span[1])]
+        """Failing those, the hits that end at a seam, as `500` does in `500mg`."""
+        found: tuple[list[Span], ...] = ([], [], [])
+        for span in islice(hits, MAX_HITS):
+            found[min(self._gap(span[0]), self._gap(span[1]))].append(span)
+        return found[_BREAK] or found[_SEAM]
 
-    def _breaks(self, at: int) -> bool:
-        """Whether a word can start or end at this offset."""
-        if at == 0 or at == len(self.text):
-            return True
-        before, after = self.text[at - 1], self.text[at]
+    def _gap(self, at: int) -> int:
+        """How well a mention can start or end at this offset."""
+        text = self.text
+        if at == 0 or at == len(text):
+            return _BREAK
+        before, after = text[at - 1], text[at]
         if before == " " or after == " ":
-            return True
-        if _is_mark(after):
-            return False
-        if before.isdigit():
-            return not after.isdigit()
-        if not after.isalpha() or not (before.isalpha() or _is_mark(before)):
-            return True
-        return bool(_is_unspaced(before) or _is_unspaced(after)) or (before.islower() and after.isupper())
+            return _BREAK
+        if _is_mark(after) or _inside_number(text, at):
+            return _INSIDE
+        if not (after.isalnum() and (before.isalnum() or _is_mark(before))):
+            return _BREAK
+        if _is_unspaced(before) or _is_unspaced(after):
+            return _BREAK
+        is_seam = before.isdigit() != after.isdigit() or (before.islower() and after.isupper())
+        return _SEAM if is_seam else _INSIDE
 
     def _folded_hits(self, string: str) -> Iterator[Span]:
         for start, end in _hits(self._folded, string.translate(_FOLDING)):

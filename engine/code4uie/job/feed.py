@@ -59,15 +59,13 @@ def loads(
     rows: Iterator[Record | BadRow], plan: Plan, store: Store | None, limit: int | None
 ) -> Iterator[Load]:
     """The work that is left. `store` is a connection for this reader alone."""
-    for group in _groups(rows, limit):
+    for group in _groups(_with_events(rows) if plan.task.events_given else rows, limit):
         load = Load(bad_rows=[row for row in group if isinstance(row, BadRow)])
         records = [row for row in group if isinstance(row, Record)]
         ids = [record.id for record in records]
         done = store.fingerprints(ids) if store else {}
         failed = store.reasons([id_ for id_ in ids if id_ not in done]) if store else {}
         for record in records:
-            if plan.task.events_given and record.events is None:
-                raise InputError(f"task eae needs events in the input, and {record.id} has none")
             blank = plan.blank(record)
             current = fingerprint(blank)
             if done.get(record.id) == current:
@@ -132,6 +130,17 @@ async def in_background(
         closed.set()
         while not queue.empty():
             queue.get_nowait()
+
+
+def _with_events(rows: Iterator[Record | BadRow]) -> Iterator[Record | BadRow]:
+    found = set()
+    for row in rows:
+        if isinstance(row, Record):
+            found.add(row.events is not None)
+            row = row if row.events is not None else BadRow(f"document {row.id}", "it has no list of events")
+        yield row
+    if found == {False}:
+        raise InputError("task eae needs events in the input, each with its type and trigger")
 
 
 def _groups(rows: Iterator[Record | BadRow], limit: int | None) -> Iterator[list[Record | BadRow]]:

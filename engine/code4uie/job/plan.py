@@ -99,10 +99,19 @@ class Plan:
     def blank(self, document: Record) -> Record:
         """The document as the job knows it: without the labels and the vector that it may have come with."""
         if not (self.task.events_given or self.retriever.column):
-            return document if not document.labelled else Record(document.id, document.text, document.meta)
+            is_blank = document.entities is document.relations is document.events is None
+            return (
+                document
+                if is_blank and not document.problems
+                else Record(document.id, document.text, document.meta)
+            )
         meta = {name: value for name, value in document.meta.items() if name != self.retriever.column}
         given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
-        return Record(document.id, document.text, meta, events=given if self.task.events_given else None)
+        if not self.task.events_given:
+            return Record(document.id, document.text, meta)
+        # An event that could not be read gets no arguments, and the result must say why.
+        lost = tuple(problem for problem in document.problems if problem.kind in ("bad-label", "not-in-text"))
+        return Record(document.id, document.text, meta, events=given, problems=lost)
 
     def pieces(self, document: Record) -> Iterator[tuple[int, Record]]:
         """Each part of a document that needs a prompt of its own, with the offset where it starts."""

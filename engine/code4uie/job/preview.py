@@ -16,7 +16,7 @@ from code4uie.job.plan import Plan
 from code4uie.job.replies import key_of
 from code4uie.job.run import Job
 from code4uie.job.solve import Solver
-from code4uie.job.store import Store, state_folder
+from code4uie.job.store import existing_store
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import Record
@@ -60,7 +60,7 @@ def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) 
     sample: list[Item] = []
     documents = bad_rows = pieces = text_bytes = 0
     scale = 1.0
-    store = _existing_store(job)
+    store = existing_store(job.output)
     for load in loads(job.inputs.rows(), job.plan, store, job.limit):
         documents, bad_rows = documents + len(load.documents), bad_rows + len(load.bad_rows)
         text_bytes += sum(len(document.record.to_line()) for document in load.documents)
@@ -116,7 +116,7 @@ def warn_if_dear(job: Job, search: Search | None) -> None:
 
 async def explain(job: Job, search: Search | None, document_id: str) -> list[Exchange]:
     """Write the document's prompts again, and find the reply that was kept for each."""
-    if not (store := _existing_store(job)):
+    if not (store := existing_store(job.output)):
         raise InputError("explaining a result needs the output file of a job that has run")
     exchanges = []
 
@@ -139,11 +139,6 @@ async def explain(job: Job, search: Search | None, document_id: str) -> list[Exc
     if not exchanges:
         raise InputError(f"the job holds no reply for document {document_id!r} with these settings")
     return exchanges
-
-
-def _existing_store(job: Job) -> Store | None:
-    folder = state_folder(job.output) if job.output else None
-    return Store(folder) if folder and (folder / "state.sqlite").exists() else None
 
 
 def _expected(plan: Plan, item: Item, count: Callable[[Prompt], int]) -> tuple[float, float, float]:

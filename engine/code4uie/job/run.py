@@ -25,6 +25,7 @@ from code4uie.job.tally import Tally
 from code4uie.options import Limits
 from code4uie.records import Json, Record
 from code4uie.retrieve.index import Search
+from code4uie.score import measures_of
 from code4uie.split import join
 
 _GRACE_WHEN_INTERRUPTED = 2.0
@@ -58,6 +59,10 @@ class Hooks:
 
 async def run(job: Job, hooks: Hooks, search: Search | None, search_threads: int = 1) -> Summary:
     with open_job(job.output, job.settings()) as state:
+        state.store.set_fact(
+            "scoring",
+            {"measures": measures_of(job.plan.task), "labels": job.plan.schema.labels_by_spelling()},
+        )
         return await _Run(job, hooks, state, search, search_threads).to_the_end()
 
 

@@ -13,7 +13,7 @@ from code4uie.ground import ground
 from code4uie.job.plan import Plan
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
-from code4uie.records import Argument, EventMention, Problem, Record
+from code4uie.records import Argument, EventMention, Problem, Record, loose
 from code4uie.split import cut, halves, join
 
 _MORE_ROOM = 4
@@ -98,15 +98,19 @@ class Solver:
         return join(piece, solved, self._plan.task.kinds)
 
     def _filled(self, given: EventMention, found: Record) -> EventMention:
-        """The given event with the arguments of the reply's first event of that type."""
-        label = self._plan.recipe.class_of(given).label
-        answer = next((event for event in found.events or () if event.type == label), given)
-        mark, word = f"**{given.trigger.text}**", given.trigger.text
+        """The given event with the reply's arguments for it. The reply may hold other events too."""
+        label, word = self._plan.recipe.class_of(given).label, given.trigger.text
+        answers = [event for event in found.events or () if event.type == label]
+        answers = [event for event in answers if loose(event.trigger.text) == loose(word)] or answers[:1]
         arguments = tuple(
-            Argument(argument.role, replace(argument.mention, text=argument.mention.text.replace(mark, word)))
+            Argument(
+                argument.role,
+                replace(argument.mention, text=argument.mention.text.replace(f"**{word}**", word)),
+            )
+            for answer in answers[: 1 if found.text.count(word) > 1 else None]
             for argument in answer.arguments
         )
-        return EventMention(given.type, given.trigger, arguments, answer.attributes)
+        return EventMention(given.type, given.trigger, arguments, answers[0].attributes if answers else None)
 
 
 def _is_looping(reply: str, text: str) -> bool:

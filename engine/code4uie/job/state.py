@@ -13,7 +13,7 @@ import orjson
 from code4uie.call.cost import Ledger
 from code4uie.errors import InputError, JobStopped
 from code4uie.job.results import ResultsFile
-from code4uie.job.store import Store, state_folder
+from code4uie.job.store import Store, has_state, state_folder
 from code4uie.records import Json
 
 _OTHER_FORMATS = (".gz", ".zst", ".csv", ".tsv", ".xlsx", ".parquet", ".html", ".graphml")
@@ -106,7 +106,7 @@ def check_output(output: Path) -> None:
         raise InputError(f"{output}: results are plain JSONL. Write NAME.jsonl, then use `code4uie convert`")
     if output.exists() and not output.is_file():
         raise InputError(f"{output} is not a plain file. Name a file for the results")
-    if _has_content(output) and not (state_folder(output) / "state.sqlite").exists():
+    if _has_content(output) and not has_state(output):
         raise InputError(
             f"{output} exists, and no {state_folder(output).name} beside it shows it to be a job's results. "
             "It is left alone: choose another output file"

@@ -12,6 +12,7 @@ from code4uie.call.model import Reply, Usage
 from code4uie.errors import InputError
 
 VERSION = 1
+_FILE = "state.sqlite"
 
 _TABLES = f"""
 BEGIN;
@@ -31,11 +32,15 @@ def state_folder(output: Path) -> Path:
     return output.with_name(f"{output.name}.job")
 
 
+def has_state(output: Path) -> bool:
+    return (state_folder(output) / _FILE).exists()
+
+
 class Store:
     """One connection. With no folder, the state lasts as long as the connection does."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.path = folder / "state.sqlite" if folder else None
+        self.path = folder / _FILE if folder else None
         self._new_replies: dict[bytes, Reply] = {}
         try:
             self.db = sqlite3.connect(self.path or "", check_same_thread=False)
@@ -95,3 +100,8 @@ class Store:
 
     def _among(self, select: str, ids: Sequence[str]) -> dict[str, Any]:
         return dict(self.db.execute(f"{select} WHERE id IN ({','.join('?' * len(ids))})", ids))
+
+
+def existing_store(output: Path | None) -> Store | None:
+    """The state of the job with this results file, if there is such a job."""
+    return Store(state_folder(output)) if output and has_state(output) else None

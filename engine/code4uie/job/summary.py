@@ -10,7 +10,7 @@ from typing import Literal
 from code4uie.call.cost import Ledger
 from code4uie.errors import InputError
 from code4uie.job.state import is_running
-from code4uie.job.store import Store, state_folder
+from code4uie.job.store import existing_store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,9 +53,9 @@ class Summary:
 def job_status(output: str | os.PathLike[str]) -> Summary:
     """How the job with this results file stands. It may be running in another process."""
     path = Path(output).resolve()
-    if not (state_folder(path) / "state.sqlite").exists():
+    if not (store := existing_store(path)):
         raise InputError(f"{output}: no job has this results file")
-    with closing(Store(state_folder(path))) as store:
+    with closing(store):
         fields = store.fact("summary") or {"state": "running"}
         fields["spent"] = spent = Ledger(**store.fact("ledger") or {})
         fields["failures"] = dict(store.db.execute("SELECT id, reason FROM failures"))

@@ -12,12 +12,14 @@ from code4uie.task import Task
 MAX_REPLY_CHARS = 500_000
 _CUT_OFF = ("cut-off", "the reply ran out of room, so items may be missing")
 
-_says_nothing = re.compile(
-    r"(?:^|[=:`]|import) *+(?:None|\[\s*+\])[ .`]*+(?:#[^\n]*+)?\r?$", re.MULTILINE
-).search
-_answer_start = re.compile(r"^(?:result\w*+ = |\w++ = \w++\(|None)", re.MULTILINE).search
+_empty_answer = re.compile(r"(?:^|[=:`*]|import) *+(?:None|\[\s*+\])[ .`*]*+\r?$", re.MULTILINE).search
+_collected_string = re.compile(r"""[\[{(]\s*+["']""").search
+_labelled_lines = re.compile(r"^[ *-]*+(\w++)\**+: *+(?!None)\w", re.MULTILINE).findall
+_answer_start = re.compile(r"^(?:result\w*+ = (?!\[\]\n(?!\n))|\w++ = \w++\(|None)", re.MULTILINE).search
 _next_question = re.compile(r'\n(?:text = |""")').search
-_import_list = re.compile(r"\bimport\b *+(\([^()]*+|[^\n]*+)").findall
+_import_list = re.compile(r"\bimport\b *+(\([^()]*+|(?:[^\n,\\]++|[,\\]\s*+)*+)").findall
+_thinking_tags = re.compile(r'"[^"\n]*+"|[<\[](/?)(?:think|thinking|THINK|reasoning)[>\]]').finditer
+_fenced = re.compile(r"^```\w*+\r?\n(.*?)(?:^```|\Z)", re.MULTILINE | re.DOTALL).findall
 
 
 def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = False) -> Record:
@@ -28,11 +30,11 @@ def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = 
     for call in calls_in(code):
         if not isinstance(call, Broken):
             items.add(call)
-        elif items.class_of(call.name) or '("' in call.source[: len(call.name) + 2]:
+        elif items.class_of(call.name) or re.match(r"[\w-]+ ?\((?:\w+[(=])?[\"'“‘]", call.source):
             broken.append(("unreadable", call.source))
     if cut_off:
         broken = [_CUT_OFF]
-    elif not (broken or items.understood or items.problems or _says_nothing(code)):
+    elif not (broken or items.understood or items.problems or _says_nothing(code, schema)):
         broken = [_unreadable(reply)]
     lists: dict[str, Any] = {kind: tuple(found) for kind, found in items.found.items()}
     return Record("", text, problems=_problems(items.problems + broken, text), **lists)
@@ -57,9 +59,16 @@ def parse_imports(
     notes = [("unknown-class", name) for name in unknown if imported]
     if cut_off:
         notes = [_CUT_OFF]
-    elif not (classes or (imported and names) or _says_nothing(code)):
+    elif not (classes or (imported and names) or _says_nothing(code, schema)):
         notes = [_unreadable(reply)]
     return classes, _problems(notes, text)
+
+
+def _says_nothing(code: str, schema: Schema) -> bool:
+    """Whether the reply has an empty answer, and no items in some form that is not code."""
+    code = re.sub(r"#[^\n]*+|^text = [^\n]*+", "", code, flags=re.MULTILINE)
+    lists_items = any(schema.find(kind, name) for name in _labelled_lines(code) for kind in schema.kinds)
+    return bool(_empty_answer(code)) and not (lists_items or _collected_string(code))
 
 
 def _problems(notes: list[tuple[str, str]], text: str) -> tuple[Problem, ...]:
@@ -76,11 +85,11 @@ def _answer(reply: str) -> str:
     """The reply without the thinking before it, or the next example that a model may invent after it."""
     if len(reply) > MAX_REPLY_CHARS:
         return ""
-    if "think>" in reply:
-        # A tag inside a quoted string is the document's text, not the model's.
-        tags = [tag for tag in re.finditer(r'"[^"\n]*+"|(</?think>)', reply) if tag[1]]
-        if tags:
-            reply = reply[tags[-1].end() :] if tags[-1][1] == "</think>" else ""
+    # A tag inside a quoted string is the document's text, not the model's.
+    if tags := [tag for tag in _thinking_tags(reply) if tag[1] is not None]:
+        reply = reply[tags[-1].end() :] if tags[-1][1] else ""
+    if "```" in reply:
+        reply = "".join(_fenced(reply)) or reply
     if "\n" in reply and (start := _answer_start(reply)) and (question := _next_question(reply, start.end())):
         return reply[: question.start()]
     return reply

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 MAX_CALL_CHARS = 50_000
 
-_NAME = r"(?<![\w])[^\W\d]\w*+"
-_STRING = r'''"""(?s:.*?)"""|"(?:[^"\\\n]++|\\.)*+"'''
+_NAME = r"(?<!\w)(?<!\w-)[^\W\d][\w-]*+"
+_STRING = r'''"""(?s:.*?)"""|(?<!\\)"(?:[^"\\\n]++|\\.)*+"'''
 _COMMENT = r"#[^\n]*+"
 _FLAT = rf"""{_STRING}|'(?:[^'\\\n]++|\\.)*+'|{_COMMENT}|[^()"'#]++"""
 _ARGUMENTS = rf"\((?:{_FLAT})*+\)"
 for _ in range(3):
     _ARGUMENTS = rf"\((?:{_FLAT}|{_ARGUMENTS})*+\)"
-_OPENING = rf"(?:(?P<variable>{_NAME}) *+= *+)?(?P<name>{_NAME})(?=\()"
+_OPENING = rf"""(?:(?P<variable>{_NAME})(?:: *+\w++)? *+= *+)?(?P<name>{_NAME})(?: (?=\(["']))?(?=\()"""
 
 _match_arguments = re.compile(_ARGUMENTS).match
 _next_opening = re.compile(_OPENING).search
@@ -53,9 +53,10 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
             continue
         start = token.start("name")
         arguments = _match_arguments(code, token.end(), start + MAX_CALL_CHARS)
-        call = _read(code[start : arguments.end()], variables) if arguments else None
+        call = _read(token["name"], arguments[0], variables) if arguments else None
         if arguments and call:
-            if token["variable"]:
+            # Only a plain mention is remembered, so that variables cannot nest or multiply.
+            if token["variable"] and _is_flat(call):
                 variables[token["variable"]] = call
             yield call
             token = _next_token(code, arguments.end())
@@ -65,7 +66,8 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
             token = _next_opening(code, token.end())
 
 
-def _read(source: str, variables: dict[str, Call]) -> Call | None:
+def _read(name: str, arguments: str, variables: dict[str, Call]) -> Call | None:
+    source = f"call{arguments}"  # The name may be a label with hyphens.
     try:
         with _parser_lock:
             if "\\" in source:
@@ -76,7 +78,12 @@ def _read(source: str, variables: dict[str, Call]) -> Call | None:
         value = _value(tree.body, variables)
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         return None
-    return value if isinstance(value, Call) else None
+    return Call(name, value.args, value.keywords) if isinstance(value, Call) else None
+
+
+def _is_flat(call: Call) -> bool:
+    values = (*call.args, *(value for _, value in call.keywords))
+    return not any(isinstance(value, Call | list) for value in values)
 
 
 def _value(node: ast.expr, variables: dict[str, Call]) -> object:
@@ -84,7 +91,7 @@ def _value(node: ast.expr, variables: dict[str, Call]) -> object:
         if isinstance(node.value, str) and not node.value.isascii():
             # JSON spells an emoji as two escapes, which Python reads as two halves.
             return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return node.value
+        return OPAQUE if isinstance(node.value, int) and node.value.bit_length() > 64 else node.value
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
         return Call(node.func.id, [_value(argument, variables) for argument in node.args], keywords)

@@ -12,6 +12,7 @@ _END_KEYWORDS = {
     **dict.fromkeys(("headentity", "arg1", "subject", "source"), "head"),
     **dict.fromkeys(("tailentity", "arg2", "object", "target"), "tail"),
 }
+_SPAN_KEYWORDS = {*_TEXT_KEYWORDS, *_END_KEYWORDS, "head", "tail"}
 _UNTYPED = {"entity", "trigger", "str"}
 _CONTAINERS = {"append", "extend", "list", "print"}
 
@@ -46,7 +47,7 @@ class Items:
         classes = [cls for kind in KINDS if (cls := self._schema.find(kind, name))]
         if len(classes) > 1 and call:
             # One label can name both an entity and a relation. The call's shape tells them apart.
-            spans = len(call.args) + sum(not isinstance(value, bool) for _, value in call.keywords)
+            spans = len(call.args) + sum(loose(keyword) in _SPAN_KEYWORDS for keyword, _ in call.keywords)
             classes.sort(key=lambda cls: (cls.kind == "entities") != (spans == 1))
         return classes[0] if classes else None
 
@@ -58,7 +59,7 @@ class Items:
                     self.add(inner)
         elif loose(call.name) in _UNTYPED and "entities" not in self.found:
             self.understood += 1
-        elif call.keywords or any(isinstance(value, str | Call) for value in values):
+        elif call.keywords or call.name.istitle() or any(isinstance(value, str | Call) for value in values):
             self.problems.append(("unknown-class", call.name))
 
     def _item(self, cls: Class, call: Call) -> Mention | RelationMention | EventMention:
@@ -81,7 +82,7 @@ class Items:
                 arguments.append(Argument(role.label, self._filler(role, filler)))
             except _Rejected as rejection:
                 self.problems.append(rejection.args)
-        trigger = Mention("" if self._task.events_given else _text(triggers[0], call.name))
+        trigger = Mention(_text(triggers[0], call.name) if triggers else "")
         return EventMention(cls.label, trigger, tuple(arguments), attributes)
 
     def _entity(self, cls: Class, call: Call) -> Mention:
@@ -106,14 +107,14 @@ class Items:
             elif _as_list(value):
                 self.problems.append(("unknown-role", f"{call.name}.{keyword}"))
         values: list[tuple[Role | None, object]] = []
-        attributes = {attribute.name: attribute.default for attribute in cls.attributes}
+        attributes = {attribute.label: attribute.default for attribute in cls.attributes}
         for field, value in bound:
             if not isinstance(field, Attribute):
                 values.append((field, value))
             elif (choice := field.match(value)) is not None:
-                attributes[field.name] = choice
+                attributes[field.label] = choice
             elif value is not None:
-                attributes[field.name] = None
+                attributes[field.label] = None
                 self.problems.append(("bad-attribute", f"{call.name}.{field.name} has no such value"))
         return values, attributes or None
 
@@ -143,7 +144,7 @@ def _text(value: object, owner: str) -> str:
     if type(value) in (int, float):
         return str(value)
     if isinstance(value, Call):
-        value = value.args[:1] or [given for _, given in value.keywords[:1]]
+        value = value.args or [given for _, given in value.keywords[:1]]
     if isinstance(value, list) and len(value) == 1:
         return _text(value[0], owner)
     raise _Rejected("unreadable", f"{owner} needs one quoted string")

@@ -86,13 +86,22 @@ class Labels:
         inside = 0 <= start < end <= len(self.text)
         found = self.text[start:end]
         if inside and (says is None or found == says or found.split() == says.split()):
-            return Mention(found, start, end, type)
+            return self._trimmed(Mention(found, start, end, type))
         if not says:
             raise BadLabel(f"offsets {start} to {end} are no span of the {len(self.text)} characters")
         if (moved := self._repair(start, says)) is None:
             raise BadLabel(f"{says[:100]!r} is not at offsets {start} to {end}, which hold {found[:100]!r}")
         mention = Mention(says, moved, moved + len(says), type)
         self.report("repaired", f"{says[:100]!r} was given offsets {start} to {end}", mention)
+        return mention
+
+    def _trimmed(self, mention: Mention) -> Mention:
+        """A selection made with the mouse often takes a space along."""
+        bare = mention.text.strip()
+        if bare in ("", mention.text):
+            return mention
+        mention = mention.at(bare, mention.start + mention.text.index(bare))
+        self.report("repaired", f"{bare[:100]!r} was given with the space around it", mention)
         return mention
 
     def from_utf16(self, offset: int) -> int:

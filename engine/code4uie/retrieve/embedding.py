@@ -40,7 +40,7 @@ def encoder_for(name: str, anonymiser: str | None) -> Encode:
     with needs_extra("local", "Retrieval by sentence embedding"):
         from code4uie.retrieve.transformer import load_encoder
     embed = load_encoder(name)
-    tagger = _tagger(anonymiser) if anonymiser else None
+    tagger = load_tagger(anonymiser) if anonymiser else None
 
     def encode(records: Sequence[Record]) -> Vectors:
         texts = [record.text for record in records]
@@ -83,7 +83,7 @@ def _from_column(records: Sequence[Record], column: str) -> Vectors:
 
 
 @cache
-def _tagger(name: str) -> Any:
+def load_tagger(name: str) -> Any:
     with needs_extra("flair", "Anonymous retrieval"):
         import flair
         from flair.models import SequenceTagger

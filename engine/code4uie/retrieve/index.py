@@ -14,7 +14,7 @@ from code4uie.read import digest, read, rows_from
 from code4uie.records import BadRow, Record
 from code4uie.retrieve import folders
 from code4uie.retrieve.baselines import Draws, Fixed
-from code4uie.retrieve.pool import MANIFEST, Pool, write_pool
+from code4uie.retrieve.pool import Pool, damaged, holds_only_an_index, is_index, write_pool
 from code4uie.schema.model import Schema
 from code4uie.task import Task
 
@@ -51,8 +51,9 @@ class Retriever:
 def open_pool(examples: Examples, column: str | None = None) -> Pool:
     sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
+    if len(paths) == 1 and is_index(Path(paths[0])):
         return Pool(Path(paths[0]))
+    paths = [Path(path, "examples.jsonl") if is_index(Path(path)) else path for path in paths]
     records: Callable[[], Iterable[Record]]
     if paths:
         key, records = digest(paths), lambda: read(paths)
@@ -108,7 +109,7 @@ def load_search(folder: Path, retriever: Retriever) -> Search:
     try:
         search: Search = engine(folder, encoder)
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"{folder}: this index is damaged ({error}). Delete it and build it again") from None
+        raise damaged(folder, error) from None
     return search
 
 
@@ -122,8 +123,10 @@ def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> in
     if not retriever.has_index:
         raise InputError(f"{retriever.retrieval} retrieval needs no index")
     folder = Path(output)
-    if folder.exists() and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{output} exists and is not an index, so it is left alone. Choose another name")
+    if folder.exists() and not holds_only_an_index(folder) and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(
+            f"{output} exists and is not an index, or holds other files too, so it is left alone. Choose another name"
+        )
     pool = open_pool(examples, retriever.column)
     search = search_folder(pool, retriever)
 

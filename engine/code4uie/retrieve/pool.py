@@ -13,12 +13,27 @@ from typing import Any
 import orjson
 
 from code4uie.errors import InputError
+from code4uie.ground.find import Finder
 from code4uie.records import Json, Record
 from code4uie.retrieve.folders import VERSION
 from code4uie.schema.labels import Use, uses_in
 from code4uie.split import cut, spans_of
 
 MANIFEST = "index.json"
+_MOST_NAMES_TYPED = 50
+
+
+def is_index(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (MANIFEST, "offsets.bin"))
+
+
+def holds_only_an_index(folder: Path) -> bool:
+    ours = {MANIFEST, "offsets.bin", "examples.jsonl", "search", ".DS_Store"}
+    return is_index(folder) and {path.name for path in folder.iterdir()} <= ours
+
+
+def damaged(folder: Path, error: Exception) -> InputError:
+    return InputError(f"{folder}: this index is damaged ({error!r}). Delete it and build it again")
 
 
 class Pool(Sequence[Record]):
@@ -26,23 +41,21 @@ class Pool(Sequence[Record]):
         self.folder = folder
         try:
             manifest = orjson.loads((folder / MANIFEST).read_bytes())
-            if manifest["version"] != VERSION:
+            if manifest["version"] > VERSION:
                 raise InputError(
                     f"{folder}: this index has format {manifest['version']}, so upgrade code4uie"
                 )
             self._offsets = array("q", (folder / "offsets.bin").read_bytes())
             with (folder / "examples.jsonl").open("rb") as file:
                 self._lines = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"{folder}: this index is damaged ({error}). Delete it and build it again"
-            ) from None
-        self.fingerprint: str = manifest["fingerprint"]
-        self.uses = Counter({Use(*use): count for use, count in manifest["uses"]})
-        self.labelled: list[list[str]] = manifest["labelled"]
-        """Each distinct set of kinds that some example is labelled for."""
-        self.problems: dict[str, int] = manifest["problems"]
-        self.built_for: Json | None = manifest.get("built_for")
+            self.fingerprint: str = manifest["fingerprint"]
+            self.uses = Counter({Use(*use): count for use, count in manifest["uses"]})
+            self.labelled: list[list[str]] = manifest["labelled"]
+            """Each distinct set of kinds that some example is labelled for."""
+            self.problems: dict[str, int] = manifest["problems"]
+            self.built_for: Json | None = manifest.get("built_for")
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise damaged(folder, error) from None
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -65,6 +78,15 @@ class Pool(Sequence[Record]):
         (folder / MANIFEST).write_bytes(orjson.dumps(manifest | {"built_for": built_for}))
 
 
+def _trusted_sentences(record: Record) -> list[Record]:
+    """People list a name once however often it comes. Its other sentences must not teach that it is none."""
+    sentences = cut(record, spans_of(record, "sentence"))
+    names = {entity.text for entity in record.entities or ()}
+    if len(sentences) < 2 or len(names) > _MOST_NAMES_TYPED:
+        return sentences
+    return [s for s in sentences if s.entities or not any(map(Finder(s.text).exact, names))]
+
+
 def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | None = None) -> None:
     """A sentence that comes twice is kept once, with its later labels, so a correction can be appended."""
     sentences: dict[str, Record] = {}
@@ -75,7 +97,7 @@ def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | No
             problems["unlabelled"] += 1
             continue
         meta = {name: value for name, value in record.meta.items() if name == keep_column}
-        for sentence in cut(record, spans_of(record, "sentence")):
+        for sentence in _trusted_sentences(record):
             labels: dict[str, Any] = {kind: getattr(sentence, kind) for kind in sentence.labelled}
             sentences[sentence.text] = replace(
                 sentences.get(sentence.text, sentence), id="", meta=meta, **labels

@@ -75,7 +75,11 @@ def _class(kind: Kind, uses: list[Use], taken: set[str]) -> Class:
         values = tuple(use.value for use in uses if use.attribute == attribute)
         field = _free_name("_".join(_words(attribute)), "_value", fields)
         is_flag = all(isinstance(value, bool) for value in values)
-        attributes.append(Attribute(field, (False, True), False) if is_flag else Attribute(field, values))
+        attributes.append(
+            Attribute(field, attribute, (False, True), False)
+            if is_flag
+            else Attribute(field, attribute, values)
+        )
     roles = ANY_ENDS if kind == "relations" else roles
     return Class(_free_name(name, base, taken), label, kind, base, roles=roles, attributes=tuple(attributes))
 

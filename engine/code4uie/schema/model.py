@@ -27,6 +27,7 @@ class Attribute:
     """A field that holds one of a few values."""
 
     name: str
+    label: str
     choices: tuple[Value, ...]
     default: Value = None
     doc: str = ""
@@ -65,7 +66,7 @@ class Class:
 
     @cached_property
     def _by_spelling(self) -> dict[str, Role | Attribute]:
-        return {loose(role.label): role for role in self.roles} | {loose(f.name): f for f in self.fields}
+        return {loose(f.label): f for f in self.fields} | {loose(f.name): f for f in self.fields}
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,12 @@ class Schema:
         """The class with this name or label, whatever its case and punctuation."""
         spellings = self._spellings[kind]
         return spellings.get(spelling) or spellings.get(loose(spelling)) if spelling else None
+
+    def labels_by_spelling(self) -> dict[Kind, dict[str, str]]:
+        return {
+            kind: {loose(spelling): cls.label for spelling, cls in found.items()}
+            for kind, found in self._spellings.items()
+        }
 
     def of_kind(self, *kinds: Kind) -> tuple[Class, ...]:
         return tuple(cls for cls in self.classes if cls.kind in kinds)
@@ -126,5 +133,9 @@ class Schema:
         for kind in BASE_OF_KIND:
             classes = [cls for cls in self.of_kind(kind) if not cls.abstract]
             exact = {cls.name: cls for cls in classes} | {cls.label: cls for cls in classes}
-            spellings[kind] = {loose(spelling): cls for spelling, cls in exact.items()} | exact
+            # Some corpora put the parent first: `Life:Die`.
+            qualified = {
+                loose(self[c.parent].label + c.label): c for c in classes if c.parent in self._by_name
+            }
+            spellings[kind] = qualified | {loose(spelling): cls for spelling, cls in exact.items()} | exact
         return spellings

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
@@ -119,7 +120,7 @@ class _Reader:
             if bool(types) == bool(choices) or not all(isinstance(c, str | int) for c in choices):
                 raise self._error(statement, f"{name} must hold either spans, or bool, text or whole numbers")
             if choices:
-                yield statement, self._attribute(statement, Attribute(name, tuple(choices), doc=doc))
+                yield statement, self._attribute(statement, Attribute(name, name, tuple(choices), doc=doc))
             else:
                 self._references += [(type_, statement) for type_ in types if type_ not in _ANY_SPAN]
                 allowed = () if _ANY_SPAN.intersection(types) else tuple(dict.fromkeys(types))
@@ -129,7 +130,7 @@ class _Reader:
         default = self._literal(statement.value) if statement.value else False if bare.is_flag else None
         if default is not None and default not in bare.choices:
             raise self._error(statement, f"the default of {bare.name} is not one of its values")
-        return Attribute(bare.name, bare.choices, default, bare.doc)
+        return replace(bare, default=default)
 
     def _role_label(self, value: ast.expr | None) -> str | None:
         if not (isinstance(value, ast.Call) and _name(value.func) == "role"):

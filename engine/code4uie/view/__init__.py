@@ -1,7 +1,7 @@
 """Results to look at: one offline HTML page, or one document in a notebook."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from code4uie.export.staging import staged
 from code4uie.records import Record
@@ -15,7 +15,11 @@ __all__ = ["record_html", "write_page"]
 
 
 def write_page(
-    records: Iterable[Record], path: str | os.PathLike[str], *, gold: Iterable[Record] | None = None
+    records: Iterable[Record],
+    path: str | os.PathLike[str],
+    *,
+    gold: Iterable[Record] | None = None,
+    measures: Sequence[str] | None = None,
 ) -> None:
     """Write the viewer. With `gold`, it marks misses and false hits exactly as the scorer counts them."""
     evaluation = None
@@ -23,7 +27,7 @@ def write_page(
         entries: Iterator[Entry] = (Entry(record, findings(record)) for record in records)
     else:
         results, truth = list(records), list(gold)
-        evaluation = score(results, truth)
+        evaluation = score(results, truth, measures)
         entries = _against_gold(results, truth, evaluation)
     with staged(path) as draft, draft.open("wb") as file:
         page.write(entries, file, evaluation)

@@ -1,0 +1,87 @@
+"""What the code prompt is measured against: a look-up with no model, and the paper's text-style prompt."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from code4uie import Limits, Record
+from code4uie.call.cost import Budget, Ledger
+from code4uie.call.model import Reply
+from code4uie.call.target import Target
+from code4uie.parse.calls import Call, calls_in
+from code4uie.prompt.form import Prompt, Shot
+from code4uie.records import Mention
+
+
+def looked_up(pool: list[Record], sentences: list[Record]) -> list[Record]:
+    """The longest matches among the pool's entities, each with its commonest type."""
+    types = defaultdict(Counter)
+    for record in pool:
+        for entity in record.entities:
+            types[entity.text][entity.type] += 1
+    known = re.compile(rf"(?<!\S)(?:{'|'.join(map(re.escape, sorted(types, key=len, reverse=True)))})(?!\S)")
+    return [
+        Record(
+            sentence.id,
+            sentence.text,
+            entities=tuple(
+                Mention(m[0], *m.span(), types[m[0]].most_common(1)[0][0])
+                for m in known.finditer(sentence.text)
+            ),
+        )
+        for sentence in sentences
+    ]
+
+
+class TextStyle:
+    """Puts an event prompt into words, as in the paper's Tables 3 and 5, and the reply back into code."""
+
+    width = 16
+
+    def __init__(self, model: str, base_url: str | None, api_key_env: str | None) -> None:
+        self._target = Target(model, base_url, api_key_env, {})
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        types = re.findall(r"^class (\w+)\((?!Entity)", prompt.header, re.MULTILINE)
+        roles = dict.fromkeys(re.findall(r"(\w+): list\[", prompt.header))
+        header = (
+            "Extract the events in the text. Write each as (event type: trigger"
+            f"{'; role: argument' * bool(roles)}), or write None.\nEvent types: {', '.join(types)}"
+        ) + f"\nRoles: {', '.join(roles)}" * bool(roles)
+        shots = tuple(
+            Shot(_sentence(question), f"Answer: {_in_words(answer)}") for question, answer in prompt.shots
+        )
+        asked = Prompt(header, shots, _sentence(prompt.question), prompt.max_tokens, "Answer:", ("\n",))
+        async with self._target.caller(
+            Limits(), Budget(Ledger(), None, None, None), fixed_width=True
+        ) as caller:
+            reply = await caller.complete(asked)
+        return replace(reply, text=_in_code(reply.text))
+
+
+def _sentence(question: str) -> str:
+    return "Text: " + question.removeprefix("text = ")[1:-1]
+
+
+def _in_words(code: str) -> str:
+    events = []
+    for call in calls_in(code):
+        fillers = [
+            (role, value) for role, values in call.keywords if isinstance(values, list) for value in values
+        ]
+        parts = [f"{role}: {value.args[0] if isinstance(value, Call) else value}" for role, value in fillers]
+        events.append(f"({'; '.join([f'{call.name}: {call.args[0]}', *parts])})")
+    return ", ".join(events) or "None"
+
+
+def _in_code(words: str) -> str:
+    calls = []
+    for name, inside in re.findall(r"\((\w+): (.*?)\)(?=, \(|\s*$)", words):
+        trigger, *parts = inside.split("; ")
+        roles = defaultdict(list)
+        for role, _, value in (part.partition(": ") for part in parts):
+            roles[re.sub(r"\W", "_", role)].append(value)
+        calls.append(
+            f"{name}({', '.join([repr(trigger), *(f'{role}={values!r}' for role, values in roles.items())])})"
+        )
+    return f"result = [{', '.join(calls)}]"

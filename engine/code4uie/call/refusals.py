@@ -1,0 +1,67 @@
+"""A request rate inferred from 429s: a little under what was getting through, and creeping up again."""
+
+import math
+from collections import deque
+from time import perf_counter
+
+_LOGGED = 20_000
+_ENOUGH_TO_JUDGE = 10
+_FUTILE_CUTS = 5
+_IGNORE_SECONDS = 60
+# How long the rate takes to creep up by 1%. The first estimate is a rough one, and is soon tested.
+_FIRST_CREEP_SECONDS, _CREEP_SECONDS = 4.0, 40.0
+
+
+class Refusals:
+    def __init__(self) -> None:
+        self.seen = False
+        self.paused_until = 0.0
+        self._sent: deque[float] = deque(maxlen=_LOGGED)
+        self._refused: deque[float] = deque(maxlen=_LOGGED)
+        self._rate: float | None = None
+        self._cut_at = -math.inf
+        self._creep_seconds = _FIRST_CREEP_SECONDS
+        self._sent_since_cut = 0
+        self._futile_cuts = 0
+        self._ignored_until = 0.0
+
+    def rate(self) -> float:
+        if self._rate is None:
+            return math.inf
+        return self._rate * (1 + 0.01 * ((perf_counter() - self._cut_at) / self._creep_seconds) ** 3)
+
+    def note_sent(self) -> None:
+        self._sent.append(perf_counter())
+        self._sent_since_cut += 1
+
+    def note_refused(self, sent_at: float, retry_after: float | None, *, knows_limits: bool) -> None:
+        now, is_first, self.seen = perf_counter(), not self.seen, True
+        self._refused.append(sent_at)
+        if now < self._ignored_until:
+            return
+        wait = retry_after or 0
+        self.paused_until = max(self.paused_until, now + wait)
+        # One cut answers a whole burst of refusals, and one refusal within stated limits is only jitter.
+        if sent_at > self._cut_at + 1 and not (is_first and knows_limits):
+            self._cut(sent_at, wait, now)
+
+    def _cut(self, sent_at: float, wait: float, now: float) -> None:
+        horizon = max(1.0, wait)
+        sent, refused = (
+            sum(sent_at - horizon <= at <= sent_at for at in log) for log in (self._sent, self._refused)
+        )
+        accepted = (sent - refused) / horizon * 0.99
+        if self._rate is None:
+            if sent - refused >= (1 if wait >= 1 else _ENOUGH_TO_JUDGE):
+                self._set(accepted, _FIRST_CREEP_SECONDS, now)
+            return
+        came_soon = self._sent_since_cut < 30 + 2 * self._rate
+        self._futile_cuts = self._futile_cuts + 1 if came_soon else 0
+        if self._futile_cuts < _FUTILE_CUTS:
+            lowered = self.rate() * (0.92 if came_soon else 0.98)
+            self._set(min(max(accepted, self._rate / 2), lowered), _CREEP_SECONDS, now)
+        else:  # Slowing down has not helped, so these refusals are not about our pace.
+            self._rate, self._futile_cuts, self._ignored_until = None, 0, now + _IGNORE_SECONDS
+
+    def _set(self, rate: float, creep_seconds: float, now: float) -> None:
+        self._rate, self._creep_seconds, self._cut_at, self._sent_since_cut = rate, creep_seconds, now, 0
