@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import queue
 import subprocess
 import sys
 from itertools import count, islice
 
 import pytest
+from tqdm import tqdm
 
 import code4uie
 from code4uie import CallFailed, Extractor, Files
@@ -115,6 +117,7 @@ def test_stdin_goes_to_stdout(job):
         (["--examples", "nowhere.jsonl"], "nowhere.jsonl"),
         (["--concurrency", 0], "above 0"),
         (["--budget", "nan"], "must be a number"),
+        (["--request-fields", '{"n": 4}'], "cannot be set"),
         (["--limit", 0], "1 or more"),
         (["-o", "results.csv"], "convert"),
         (["-o", "."], "not a plain file"),
@@ -164,3 +167,19 @@ def test_the_demo_runs_on_a_real_embedded_model(job):
     outcome = job.cli("demo", "-o", job.output, "--model", "local:HuggingFaceTB/SmolLM2-135M-Instruct")
     assert (outcome.status, len(job.results())) == (0, 3)
     assert "Northwind Robotics [0:18]" in outcome.out
+
+
+def test_no_row_waits_for_the_next(extractor):
+    answered = queue.Queue()
+
+    def conversation():
+        yield from TEXTS[:3]
+        assert len([answered.get(timeout=20) for _ in range(3)]) == 3
+
+    for result in extractor.stream(conversation()):
+        answered.put(result)
+
+
+def test_input_that_can_be_read_only_once_is_not_spent_on_a_forecast(server):
+    extractor = Extractor("conll03", model="openai:gpt-5.4-mini", base_url=server.url)
+    assert extractor.run(tqdm(iter(TEXTS), total=20, disable=True)).done == 20

@@ -199,3 +199,28 @@ def test_a_reply_that_loops_is_not_given_more_room(job):
     job.server.answer = lambda request: "result = [" + 'Person("today"), ' * 500
     assert (job.run().status, job.paid, job.names("d1")) == (0, 5, ["today"])
     assert [problem["kind"] for problem in job.results()["d1"]["problems"]] == ["cut-off"]
+
+
+def test_a_long_poison_document_cannot_block_a_job_for_good(job):
+    job.given([{"text": "Poison here. " + " ".join(f"Poison {n} too." for n in range(200))}, *documents(50)])
+    job.server.answer = failing(Fault(400), lambda request: "Poison" in request.question)
+    assert [job.run().status, job.run().status, len(job.results())] == [3, 1, 50]
+
+
+def test_a_busy_server_fails_no_document(job):
+    job.given(documents(80))
+    job.server.slots, job.server.max_queue, job.server.latency = 1, 0, 0.01
+    assert (job.run().status, len(job.results())) == (0, 80)
+
+
+def test_dropped_connections_in_an_outage_do_not_use_up_the_budget(job):
+    job.server.answer = lambda request: Fault.dropped()
+    assert job.run("--price", "1,1", "--patience", 2).status == 3
+    assert sum("Ada0" in request.question for request in job.server.requests) == 3
+
+
+def test_room_for_thinking_is_given_up_where_it_does_not_fit(job):
+    job.given(documents(30))
+    job.server.context_tokens = 1_000
+    job.server.answer = lambda request: "<think>" + "hm " * 900 if job.paid == 0 else find_names(request)
+    assert (job.run().status, len(job.results())) == (0, 30)

@@ -105,7 +105,7 @@ def test_both_stages_go_through_batches_at_half_price(batched):
         {"batch_partial": 7},
         {"batch_queue_tokens": 700},
         {"batch_replies_lost": 1},
-        {"rejected": {"thinking", "temperature"}},
+        {"rejected": ("thinking", "temperature")},
     ],
     ids=str,
 )
@@ -153,3 +153,8 @@ def test_cancelling_keeps_the_replies_that_were_paid_for(batched):
 def test_batches_keep_within_the_budget(batched):
     assert batched.run("--batch-api", *DOLLAR_A_THOUSAND, "--budget", 1).status == 3
     assert 0 < billed(batched) / 2 <= 1
+
+
+def test_an_endpoint_with_no_batch_api_leaves_the_job_free_to_run_online(batched):
+    assert batched.run("--batch-api", "--base-url", f"{batched.server.origin}/elsewhere").status == 3
+    assert (batched.run().status, batched.paid) == (0, 20)

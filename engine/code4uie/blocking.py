@@ -10,6 +10,7 @@ from threading import Thread
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+_SECONDS_TO_SAVE = 6  # A callback that blocks, such as a write to a stalled pipe, must not hang Ctrl-C.
 
 
 class _Background(Generic[T]):
@@ -30,7 +31,7 @@ class _Background(Generic[T]):
         if not self.outcome.done():
             with suppress(RuntimeError):
                 self.loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join()
+        self._thread.join(_SECONDS_TO_SAVE)
 
     async def _guarded(self, work: Callable[[], Awaitable[T]]) -> None:
         try:

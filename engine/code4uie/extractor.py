@@ -16,11 +16,12 @@ from code4uie.errors import CallFailed, InputError
 from code4uie.job.inputs import Documents, Inputs
 from code4uie.job.plan import Plan
 from code4uie.job.preview import Exchange, Forecast, explain, forecast, warn_if_dear
+from code4uie.job.results import results_in
 from code4uie.job.run import Hooks, Job, run
 from code4uie.job.state import check_output
 from code4uie.job.summary import Summary
 from code4uie.options import Limits, Method, TaskName, check_choice
-from code4uie.read import read
+from code4uie.read import rows_from
 from code4uie.records import Record
 from code4uie.retrieve.index import Examples, Search, search_folder
 from code4uie.schema import SchemaSource
@@ -98,9 +99,10 @@ class Extractor:
             running.cancel()
             await asyncio.wait([running])
         summary = running.result()
-        for result in read(output) if output and earlier else ():
-            if result.id in earlier:
-                yield result
+        if job.output and earlier:
+            for row in rows_from(fields for fields in results_in(job.output) if fields["id"] in earlier):
+                if isinstance(row, Record):
+                    yield row
         if faults := [
             *(f"document {id_}: {why}" for id_, why in summary.failures.items()),
             *summary.first_bad_rows,

@@ -129,7 +129,7 @@ def _sentences(job: Job, wanted: int) -> tuple[list[Record], float]:
     for row in islice(job.inputs.rows(), 100 * wanted):
         if isinstance(row, Record):
             documents += 1
-            sentences += [piece for _, piece in job.plan.pieces(row)]
+            sentences += [piece for _, piece in job.plan.pieces(row, job.plan.blank(row))]
         if len(sentences) >= wanted:
             break
     if not sentences:

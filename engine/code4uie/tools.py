@@ -68,7 +68,7 @@ def build_index(examples: Examples, output: PathLike, *, method: Method | None =
 
 
 def _gold_for(results: Records, gold: Records) -> tuple[list[Record], Sequence[str] | None]:
-    """The gold and the measures. A job beside the results knows its task, and its schema's other spellings."""
+    """The gold and the measures. A job beside the results knows its task and its schema's spellings."""
     truth = list(_records(gold))
     if lost := sum(
         problem.kind in ("bad-label", "not-in-text") for record in truth for problem in record.problems

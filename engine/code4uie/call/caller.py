@@ -5,7 +5,7 @@ import logging
 import math
 from collections import deque
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from time import perf_counter
 
 import tenacity
@@ -14,8 +14,9 @@ from code4uie.call.cost import Budget
 from code4uie.call.faults import Cause, Declined, TryAgain
 from code4uie.call.model import Model, Reply
 from code4uie.call.quota import Quota
+from code4uie.call.thinking import Thinking
 from code4uie.call.window import Window
-from code4uie.errors import CallFailed, JobStopped
+from code4uie.errors import CallFailed, JobStopped, PromptTooLong
 from code4uie.prompt.form import Prompt
 
 log = logging.getLogger("code4uie")
@@ -23,10 +24,21 @@ log = logging.getLogger("code4uie")
 FIRST_CONTACT_SECONDS = 10.0
 """An endpoint that has never been reached is more likely a wrong URL than an outage."""
 _FREE_ATTEMPTS = 4
-_STRIKES = 3
-_MAX_THINKING = 32_000
+_STRIKES = 2
+_HEALTH_WEIGHT = 0.05
 PROBE = Prompt("Answer in one word.", (), 'text = "Hello."', 16, header_is_shared=False)
 _backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=15)
+
+
+@dataclass
+class _Case:
+    """The history of one call that is being retried."""
+
+    fault: TryAgain
+    failed_at: float
+    judged: bool = False
+    errors: int = 0
+    strikes: float = 0
 
 
 class Caller:
@@ -43,17 +55,28 @@ class Caller:
         self._answered_at = self._probed_at = -math.inf
         self._trouble_since: float | None = None
         self._reached = self._warned = False
+        self._health = 1.0
+        """The share of recent calls that succeeded at once."""
         self._halted = False
         self._sending = 0
         self._quiet = asyncio.Event()
 
     async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply:
         """An urgent call continues work that is already paid for, and goes to the front."""
+        most = self._thinking.most
         try:
-            return await self._attempt(prompt, urgent)
-        except TryAgain as fault:
-            # Most calls succeed at once, and need not pay for setting up the retries.
-            return await self._retry(prompt, fault)
+            try:
+                reply = await self._attempt(prompt, urgent)
+            except TryAgain as fault:
+                # Most calls succeed at once, and need not pay for setting up the retries.
+                self._health *= 1 - _HEALTH_WEIGHT * (fault.cause is not Cause.QUOTA)
+                return await self._retry(prompt, fault)
+        except PromptTooLong:
+            if not self._thinking.gives_way(most):
+                raise
+            return await self.complete(prompt, urgent=True)
+        self._health += _HEALTH_WEIGHT * (1 - self._health)
+        return reply
 
     async def halt(self, grace: float) -> None:
         """Send nothing more, and give the calls in flight, which will be billed, time to come back."""
@@ -62,39 +85,55 @@ class Caller:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._quiet.wait(), grace)
 
-    async def _retry(self, prompt: Prompt, fault: TryAgain) -> Reply:
-        def wait(state: tenacity.RetryCallState) -> float:
-            return 0 if fault.cause is Cause.PARAMETER else max(fault.after or 0, _backoff(state))
+    async def _retry(self, prompt: Prompt, first: TryAgain) -> Reply:
+        case = _Case(first, perf_counter())
 
-        errors = strikes = 0
-        failed_at = perf_counter()
-        async for attempt in tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(TryAgain), wait=wait
-        ):
-            with attempt:
+        async def again() -> Reply:
+            if case.judged:
+                await self._check_worth_sending(case)
+                self.retries += 1
                 try:
-                    if attempt.retry_state.attempt_number == 1:
-                        raise fault
-                    self.retries += 1
                     return await self._attempt(prompt, urgent=True)
-                except TryAgain as latest:
-                    fault = latest
-                    self._check_patience(fault)
-                    errors += fault.cause in (Cause.SERVER, Cause.DROPPED)
-                    suspect = fault.cause is Cause.TIMEOUT or (
-                        errors > _FREE_ATTEMPTS and fault.cause is not Cause.QUOTA
-                    )
-                    strikes += suspect and await self._answers_others(since=failed_at)
-                    failed_at = perf_counter()
-                    if strikes == _STRIKES:
-                        raise CallFailed(f"{fault} (on every attempt, while other calls succeeded)") from None
-                    raise
-        raise AssertionError("the retries end only by returning or raising")
+                except TryAgain as fault:
+                    case.fault = fault
+            await self._judge(case)
+            raise case.fault
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            return 0 if case.fault.cause is Cause.PARAMETER else max(case.fault.after or 0, _backoff(state))
+
+        return await tenacity.AsyncRetrying(retry=tenacity.retry_if_exception_type(TryAgain), wait=wait)(
+            again
+        )
+
+    async def _judge(self, case: _Case) -> None:
+        """Fail a call that keeps failing while others succeed. If they fail too, that proves less."""
+        self._check_patience(case.fault)
+        cause = case.fault.cause
+        case.errors += cause in (Cause.SERVER, Cause.DROPPED, Cause.TIMEOUT)
+        is_suspect = cause is Cause.TIMEOUT or (case.errors > _FREE_ATTEMPTS and cause is not Cause.QUOTA)
+        if is_suspect and await self._answers_others(since=case.failed_at):
+            case.strikes += self._health**2
+        case.failed_at, case.judged = perf_counter(), True
+        if case.strikes >= _STRIKES:
+            raise CallFailed(f"{case.fault} (on every attempt, while other calls succeeded)")
+
+    async def _check_worth_sending(self, case: _Case) -> None:
+        """A call that may be billed and lost is not sent into an outage, where it would use up the budget."""
+        if (
+            case.fault.may_be_billed
+            and case.errors > 2
+            and not await self._answers_others(since=case.failed_at)
+        ):
+            self._check_patience(case.fault)
+            raise case.fault
 
     async def _answers_others(self, since: float) -> bool:
         """Tells a poison document from an outage. With no other call to go by, a tiny one is made."""
-        if self._answered_at < since and self._probed_at < since:
-            self._probed_at = perf_counter()
+        now = perf_counter()
+        is_due = now - self._probed_at > max(0.1, (now - (self._trouble_since or now)) / 5)
+        if self._answered_at < since and is_due:
+            self._probed_at = now
             with suppress(TryAgain, CallFailed):
                 await self._attempt(PROBE, urgent=True)
         return self._answered_at >= since
@@ -168,18 +207,3 @@ class Caller:
     def _note_answer(self) -> None:
         self._answered_at, self._trouble_since = perf_counter(), None
         self._reached, self._warned = True, False
-
-
-class Thinking:
-    """Extra room for a model that reasons before it answers, learnt once for all calls."""
-
-    def __init__(self) -> None:
-        self._room = 0
-
-    def with_room(self, prompt: Prompt) -> Prompt:
-        return replace(prompt, max_tokens=prompt.max_tokens + self._room) if self._room else prompt
-
-    def learn(self, reply: Reply) -> None:
-        unseen = reply.usage.output > len(reply.text.encode()) + 50
-        if reply.cut_off and (unseen or not reply.text.strip() or "<think>" in reply.text):
-            self._room = min(max(self._room, 2_048, 2 * reply.usage.output), _MAX_THINKING)

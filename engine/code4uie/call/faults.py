@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from code4uie.call.model import Usage
-from code4uie.errors import CallFailed
+from code4uie.errors import CallFailed, JobStopped
 
 
 class Cause(Enum):
@@ -25,6 +25,10 @@ class TryAgain(Exception):
     @property
     def may_be_billed(self) -> bool:
         return self.cause in (Cause.DROPPED, Cause.TIMEOUT)
+
+
+class NotFound(JobStopped):
+    """A 404."""
 
 
 class Declined(CallFailed):

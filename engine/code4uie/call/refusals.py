@@ -5,11 +5,12 @@ from collections import deque
 from time import perf_counter
 
 _LOGGED = 20_000
-_ENOUGH_TO_JUDGE = 10
+_ENOUGH_TO_JUDGE = 30
+_PAUSES_BEFORE_A_CUT = 4
 _FUTILE_CUTS = 5
 _IGNORE_SECONDS = 60
-# How long the rate takes to creep up by 1%. The first estimate is a rough one, and is soon tested.
-_FIRST_CREEP_SECONDS, _CREEP_SECONDS = 4.0, 40.0
+# How long the rate takes to creep up by 1%. A first or ill-founded estimate is soon tested.
+_QUICK_CREEP_SECONDS, _CREEP_SECONDS = 4.0, 40.0
 
 
 class Refusals:
@@ -20,9 +21,9 @@ class Refusals:
         self._refused: deque[float] = deque(maxlen=_LOGGED)
         self._rate: float | None = None
         self._cut_at = -math.inf
-        self._creep_seconds = _FIRST_CREEP_SECONDS
+        self._creep_seconds = _QUICK_CREEP_SECONDS
         self._sent_since_cut = 0
-        self._futile_cuts = 0
+        self._futile_cuts = self._pauses = 0
         self._ignored_until = 0.0
 
     def rate(self) -> float:
@@ -51,15 +52,21 @@ class Refusals:
             sum(sent_at - horizon <= at <= sent_at for at in log) for log in (self._sent, self._refused)
         )
         accepted = (sent - refused) / horizon * 0.99
+        is_founded = sent - refused >= _ENOUGH_TO_JUDGE
         if self._rate is None:
-            if sent - refused >= (1 if wait >= 1 else _ENOUGH_TO_JUDGE):
-                self._set(accepted, _FIRST_CREEP_SECONDS, now)
+            self._pauses += wait >= 1 and sent > refused
+            if is_founded or self._pauses > _PAUSES_BEFORE_A_CUT:
+                self._set(accepted, _QUICK_CREEP_SECONDS, now)
             return
         came_soon = self._sent_since_cut < 30 + 2 * self._rate
         self._futile_cuts = self._futile_cuts + 1 if came_soon else 0
         if self._futile_cuts < _FUTILE_CUTS:
             lowered = self.rate() * (0.92 if came_soon else 0.98)
-            self._set(min(max(accepted, self._rate / 2), lowered), _CREEP_SECONDS, now)
+            self._set(
+                min(max(accepted, self._rate / 2), lowered),
+                _CREEP_SECONDS if is_founded else _QUICK_CREEP_SECONDS,
+                now,
+            )
         else:  # Slowing down has not helped, so these refusals are not about our pace.
             self._rate, self._futile_cuts, self._ignored_until = None, 0, now + _IGNORE_SECONDS
 

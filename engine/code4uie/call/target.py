@@ -22,6 +22,7 @@ from code4uie.options import Limits
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import chat_tokens
 
+_OUR_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens", "num_predict"}
 _BILLED = ("openai", "azure", "anthropic")
 
 
@@ -34,6 +35,10 @@ class Target:
         self.fields_digest = hashlib.sha256(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)).hexdigest()[
             :12
         ]
+        if taken := _OUR_FIELDS.intersection((*fields, *(fields.get("options") or ()))):
+            raise InputError(
+                f"the request field {min(taken)} cannot be set: the budget and the retries rely on it"
+            )
         self.in_process: Model | None = None
         if not isinstance(model, str):
             self.service, self.name, self.in_process = "python", type(model).__qualname__, model

@@ -8,7 +8,7 @@ import asyncio
 from collections import deque
 from time import perf_counter
 
-_SMALLEST = 4
+_FEW = 4
 _FIRST_CALL_ALONE_SECONDS = 2.0
 _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
@@ -24,7 +24,7 @@ class Window:
         self.size = 1 if adaptive else ceiling
         self.in_flight = 0
         self._open_places, self._ramp_seconds = self.size, 0.0
-        self._adaptive = adaptive
+        self._adaptive = self._alone = adaptive
         self._longest = timeout / 3
         self._loop = asyncio.get_running_loop()
         self._waiters: deque[asyncio.Future[None]] = deque()
@@ -53,7 +53,7 @@ class Window:
         """Note how a call went. A latency of None is a failure that load may have caused."""
         if not self._adaptive or sent_at < self._round_start:
             return
-        if self.size < min(_SMALLEST, self.ceiling):
+        if self._alone:
             self._open()
             return
         # Calls that hold a place while they wait for the quota are no reason to grow.
@@ -62,7 +62,7 @@ class Window:
             self._failures += 1
         else:
             self._latencies.append(latency)
-        if len(self._latencies) + self._failures >= self.size:
+        if len(self._latencies) + self._failures >= max(self.size, _FEW):
             self._start_round(self._next_size())
 
     def _next_size(self) -> float:
@@ -76,22 +76,23 @@ class Window:
         if before and latency > _NO_QUEUE_SECONDS and throughput < before[1] * _WORTHWHILE_GAIN:
             self._step, self._rest = 2, _ROUNDS_BETWEEN_TRIALS
             return before[0]
-        if latency > self._longest:
+        if latency > self._longest and self.size > _FEW:
             return self.size / 2
         self._rest -= 1
         if self._rest > 0 or not self._was_full:
             return self.size
         self._before_trial = self.size, throughput
         self._ramp_seconds = latency / 2
-        return self.size * min(self._step, self._longest / latency)
+        return self.size * max(1, min(self._step, self._longest / latency))
 
     def _open(self) -> None:
-        if self.size < _SMALLEST:
-            self._start_round(_SMALLEST)
+        if self._alone:
+            self._alone = False
+            self._start_round(_FEW)
 
     def _start_round(self, size: float) -> None:
         if size != self.size:
-            self.size = min(max(int(size), _SMALLEST), self.ceiling)
+            self.size = min(max(round(size), 1), self.ceiling)
         self._round_start = perf_counter()
         self._latencies: list[float] = []
         self._failures = 0
@@ -100,7 +101,7 @@ class Window:
 
     def _ramp(self) -> None:
         """New places open a few at a time, so that a first refusal is back before a flood has left."""
-        self._open_places = min(self.size, self._open_places + max(_SMALLEST, self.size // _RAMP_STEPS))
+        self._open_places = min(self.size, self._open_places + max(_FEW, self.size // _RAMP_STEPS))
         self._admit()
         if self._open_places < self.size:
             self._loop.call_later(self._ramp_seconds / _RAMP_STEPS, self._ramp)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from collections.abc import Sequence
 from types import FrameType
 
@@ -33,7 +32,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         display.say("interrupted", *_how_to_resume(arguments))
         # Threads may be deep in a download, a read or a model, and all that matters is on disk.
-        sys.stdout.flush()
         os._exit(128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT))
     except BrokenPipeError:
         os._exit(141)  # Whatever read our output has stopped, as `head` does.

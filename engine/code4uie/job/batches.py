@@ -6,6 +6,7 @@ it is looked for among the account's batches, and so is never submitted twice.
 
 import asyncio
 import logging
+import math
 import re
 import secrets
 import time
@@ -13,20 +14,21 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import orjson
 import tenacity
 
 from code4uie.call.batch import BATCH_APIS
 from code4uie.call.batch.base import BatchApi, Ended, Outcome
-from code4uie.call.caller import PROBE, Thinking
+from code4uie.call.caller import PROBE
 from code4uie.call.cost import Budget
-from code4uie.call.faults import Cause, Declined, TryAgain
+from code4uie.call.faults import Cause, Declined, NotFound, TryAgain
 from code4uie.call.http import interpret, open_session
 from code4uie.call.model import Reply
 from code4uie.call.providers.base import Provider
 from code4uie.call.target import Target
+from code4uie.call.thinking import Thinking
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
 from code4uie.job.replies import key_of
 from code4uie.job.scheduler import Deferred
@@ -41,7 +43,15 @@ T = TypeVar("T")
 _MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
 _TOO_MANY = re.compile(r"too.(many|large)|exceed|maximum|at most|limit|^HTTP 400: requests", re.IGNORECASE)
 _ATTEMPTS = 3
-_FRUITLESS_ROUNDS = 5
+_FRUITLESS_ROUNDS = {False: 5, True: 20}
+"""By whether the provider's queue was full."""
+
+
+class _Open(NamedTuple):
+    token: str
+    ids: list[str]
+    items: int
+    is_certain: bool
 
 
 @asynccontextmanager
@@ -79,7 +89,8 @@ class Batches:
         self._reserved = 0.0
         self._errors: dict[bytes, CallFailed] = {}
         self._attempts: Counter[bytes] = Counter()
-        self._fruitless = 0
+        self._fruitless = self._submitted = 0
+        self._most_batches = math.inf
         self._stop: JobStopped | None = None
 
     async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply:
@@ -89,6 +100,7 @@ class Batches:
             raise self._errors[key]
         if (
             self._cancelled
+            or self._submitted >= self._most_batches
             or key in self._lines
             or self._db.execute("SELECT 1 FROM queued WHERE key = ?", (key,)).fetchone()
         ):
@@ -114,11 +126,11 @@ class Batches:
 
     async def _submit(self) -> None:
         keys = list(self._lines)
-        while keys:
+        while keys and self._submitted < self._most_batches:
             sent, rest = keys[: self._max_items], keys[self._max_items :]
             try:
                 await self._create(sent)
-                keys = rest
+                keys, self._submitted = rest, self._submitted + 1
             except CallFailed as refusal:
                 # The size that an endpoint takes can be less than the provider's own.
                 if len(sent) == 1 or not (
@@ -134,36 +146,54 @@ class Batches:
         query = "SELECT token, ids, items, submitted_at, state FROM batches WHERE state != 'collected'"
         if not (rows := self._db.execute(query).fetchall()):
             return
+        unfinished = [await self._identified(*row) for row in rows]
+        for batch in unfinished if cancel else ():
+            await self._cancel(batch)
         sent = self._provider.request(PROBE, cache=False)
-        settled, smallest_refused = 0, None
-        for number, (token, ids, items, submitted_at, state) in enumerate(rows):
-            on_wait(len(rows) - number, sum(row[2] for row in rows[number:]))
-            if state == "unconfirmed":
-                ids = orjson.dumps(await self._retried(partial(self._find, token, items, submitted_at)))
-                state = "submitted" if self._api.finds_for_certain else "guessed"
-            if cancel and state == "guessed":
-                log.warning("A batch is left to finish, since it cannot be told for certain to be this job's")
-            for batch_id in orjson.loads(ids):
-                ended = await self._wait(batch_id, cancel=cancel and state == "submitted")
-                for path in ended.result_paths:
-                    settled += await self._retried(partial(self._keep_all, path, token, sent))
-                if ended.failure and _TOO_MANY.search(ended.failure):
-                    smallest_refused = min(items, smallest_refused or items)
-                elif ended.failure:
-                    self._stop = JobStopped(f"a batch failed: {self._provider.redact(ended.failure)}")
-            self._forget(token, "UPDATE batches SET state = 'collected' WHERE token = ?")
-        self._reserved, self._over_budget = 0, False
-        self._judge_round(settled, smallest_refused)
+        settled, refused = 0, []
+        for number, batch in enumerate(unfinished):
+            on_wait(len(unfinished) - number, sum(later.items for later in unfinished[number:]))
+            try:
+                for batch_id in batch.ids:
+                    ended = await self._wait(batch_id)
+                    for path in ended.result_paths:
+                        settled += await self._retried(partial(self._keep_all, path, batch.token, sent))
+                    if ended.failure and _TOO_MANY.search(ended.failure):
+                        refused.append(batch.items)
+                    elif ended.failure:
+                        self._stop = JobStopped(f"a batch failed: {self._provider.redact(ended.failure)}")
+            except NotFound as error:
+                if not cancel:
+                    raise JobStopped(f"a batch is gone ({error}). --cancel-batches gives it up") from None
+            self._forget(batch.token, "UPDATE batches SET state = 'collected' WHERE token = ?")
+        self._reserved, self._over_budget, self._submitted = 0, False, 0
+        await self._learn_from_round(settled, len(unfinished), refused)
 
-    def _judge_round(self, settled: int, smallest_refused: int | None) -> None:
+    async def _learn_from_round(self, settled: int, batches: int, refused: list[int]) -> None:
+        """The provider's queue has a size that it does not state, and other jobs may be filling it."""
         if self._stop:
             raise self._stop
-        if not settled and smallest_refused and smallest_refused > 1:
-            self._max_items = smallest_refused // 2
-            return
+        self._most_batches = max(1, batches - len(refused)) if refused else 2 * self._most_batches
         self._fruitless = 0 if settled else self._fruitless + 1
-        if self._fruitless == _FRUITLESS_ROUNDS:
-            raise JobStopped(f"{_FRUITLESS_ROUNDS} rounds of batches in a row ended with no reply")
+        if self._fruitless >= _FRUITLESS_ROUNDS[bool(refused)]:
+            raise JobStopped(f"{self._fruitless} rounds of batches in a row ended with no reply")
+        if refused and not settled:
+            self._max_items = max(1, min(refused) // 2)
+            await asyncio.sleep(min(0.05 * 2**self._fruitless, 600))
+
+    async def _identified(self, token: str, ids: bytes, items: int, submitted_at: float, state: str) -> _Open:
+        if state != "unconfirmed":
+            return _Open(token, orjson.loads(ids), items, state == "submitted")
+        found = await self._retried(partial(self._find, token, items, submitted_at))
+        return _Open(token, found, items, self._api.finds_for_certain)
+
+    async def _cancel(self, batch: _Open) -> None:
+        for batch_id in batch.ids:
+            if not batch.is_certain:
+                log.warning("Batch %s is left to finish, since it may not be this job's", batch_id)
+                continue
+            with suppress(JobStopped):  # It may have ended already.
+                await self._retried(partial(self._api.cancel, batch_id))
 
     async def _create(self, keys: list[bytes]) -> None:
         token, submitted_at = secrets.token_hex(12), time.time()
@@ -172,21 +202,22 @@ class Batches:
         self._db.executemany("INSERT INTO queued VALUES (?, ?)", ((key, token) for key in keys))
         self._state.commit()
         await asyncio.to_thread(self._state.sync)
-        tried = False
+        attempts = 0
 
         async def create_once() -> tuple[list[str], str]:
-            nonlocal tried
-            if tried and (ids := await self._find(token, len(keys), submitted_at)):
+            nonlocal attempts
+            attempts += 1
+            if attempts > 1 and (ids := await self._find(token, len(keys), submitted_at)):
                 return ids, "submitted" if self._api.finds_for_certain else "guessed"
-            tried = True
             return [await self._api.create([self._lines[key] for key in keys], token)], "submitted"
 
         try:
             created: tuple[list[str], str] = await self._retrying.copy()(create_once)
-        except TryAgain as fault:
-            raise JobStopped(f"the Batch API does not answer: {fault}") from None
-        except CallFailed:
-            self._forget(token, "DELETE FROM batches WHERE token = ?")
+        except (TryAgain, LookupError, TypeError, ValueError) as fault:
+            raise JobStopped(f"the Batch API failed: {fault}") from None
+        except (CallFailed, JobStopped):
+            if attempts == 1:  # The refusal is then certain.
+                self._forget(token, "DELETE FROM batches WHERE token = ?")
             raise
         ids, state = created
         self._db.execute(
@@ -200,10 +231,7 @@ class Batches:
         known = {batch_id for (ids,) in rows for batch_id in orjson.loads(ids)}
         return [found for found in await self._api.find(token, items, submitted_at) if found not in known]
 
-    async def _wait(self, batch_id: str, *, cancel: bool) -> Ended:
-        if cancel:
-            with suppress(JobStopped):  # It may have ended already.
-                await self._retried(partial(self._api.cancel, batch_id))
+    async def _wait(self, batch_id: str) -> Ended:
         pause = 0.1
         while not (ended := await self._retried(partial(self._api.ended, batch_id))):
             await asyncio.sleep(pause := min(pause * 1.3, 60))
@@ -247,6 +275,6 @@ class Batches:
     async def _retried(self, request: Callable[[], Awaitable[T]]) -> T:
         try:
             result: T = await self._retrying.copy()(request)
-        except (TryAgain, CallFailed) as fault:
+        except (TryAgain, CallFailed, LookupError, TypeError, ValueError) as fault:
             raise JobStopped(f"the Batch API failed: {fault}") from None
         return result

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import Queue
 from threading import Event, Lock, Thread
 from time import perf_counter
 
@@ -18,7 +19,8 @@ from code4uie.retrieve.index import Search
 _MAX_ROWS = 512
 _MAX_CHARS = 1_000_000
 _MAX_PIECES = 128
-_SLOW_SOURCE_SECONDS = 0.05
+
+Rows = Iterator[Record | BadRow]
 
 
 @dataclass(slots=True, eq=False)
@@ -56,10 +58,11 @@ class Load:
 
 
 def loads(
-    rows: Iterator[Record | BadRow], plan: Plan, store: Store | None, limit: int | None
+    rows: Rows, plan: Plan, store: Store | None, limit: int | None, *, is_live: bool = False
 ) -> Iterator[Load]:
     """The work that is left. `store` is a connection for this reader alone."""
-    for group in _groups(_with_events(rows) if plan.task.events_given else rows, limit):
+    rows = _first(_with_events(rows) if plan.task.events_given else rows, limit)
+    for group in _arrivals(rows) if is_live else _groups(rows):
         load = Load(bad_rows=[row for row in group if isinstance(row, BadRow)])
         records = [row for row in group if isinstance(row, Record)]
         ids = [record.id for record in records]
@@ -71,7 +74,7 @@ def loads(
             if done.get(record.id) == current:
                 load.already_done.append(record.id)
                 continue
-            pieces = list(plan.pieces(record))
+            pieces = list(plan.pieces(record, blank))
             document = Document(
                 blank, current, record.id in done, record.id in failed, [None] * len(pieces), len(pieces)
             )
@@ -132,7 +135,7 @@ async def in_background(
             queue.get_nowait()
 
 
-def _with_events(rows: Iterator[Record | BadRow]) -> Iterator[Record | BadRow]:
+def _with_events(rows: Rows) -> Rows:
     found = set()
     for row in rows:
         if isinstance(row, Record):
@@ -143,19 +146,48 @@ def _with_events(rows: Iterator[Record | BadRow]) -> Iterator[Record | BadRow]:
         raise InputError("task eae needs events in the input, each with its type and trigger")
 
 
-def _groups(rows: Iterator[Record | BadRow], limit: int | None) -> Iterator[list[Record | BadRow]]:
-    """Large groups from a quick source, and single rows from a slow one, which are then not held back."""
+def _first(rows: Rows, limit: int | None) -> Rows:
+    for row in rows:
+        yield row
+        if limit is not None and isinstance(row, Record) and not (limit := limit - 1):
+            return
+
+
+def _groups(rows: Rows) -> Iterator[list[Record | BadRow]]:
+    """Small at first, so that the first call goes out soon."""
     group: list[Record | BadRow] = []
-    size, chars, documents = 1, 0, 0
-    deadline = perf_counter() + _SLOW_SOURCE_SECONDS
+    size, chars = 8, 0
     for row in rows:
         group.append(row)
-        if isinstance(row, Record):
-            chars, documents = chars + len(row.text), documents + 1
-        if documents == limit:
-            break
-        if (is_slow := perf_counter() > deadline) or len(group) == size or chars > _MAX_CHARS:
+        chars += len(row.text) if isinstance(row, Record) else 0
+        if len(group) == size or chars > _MAX_CHARS:
             yield group
-            size = max(1, len(group) // 2) if is_slow else min(size * 4, _MAX_ROWS)
-            group, chars, deadline = [], 0, perf_counter() + _SLOW_SOURCE_SECONDS
+            group, size, chars = [], min(size * 4, _MAX_ROWS), 0
     yield group
+
+
+def _arrivals(rows: Rows) -> Iterator[list[Record | BadRow]]:
+    """Whatever a pipe or generator has given so far. No row waits for the next."""
+    arrived: Queue[Record | BadRow | BaseException] = Queue(_MAX_PIECES)
+    closed = Event()
+
+    def pull() -> None:
+        try:
+            while not closed.is_set():
+                arrived.put(next(rows))
+        except BaseException as ending:
+            arrived.put(ending)
+
+    Thread(target=pull, name="code4uie-source", daemon=True).start()
+    try:
+        while True:
+            group = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+            yield [row for row in group if not isinstance(row, BaseException)]
+            if isinstance(group[-1], StopIteration):
+                return
+            if isinstance(group[-1], BaseException):
+                raise group[-1]
+    finally:
+        closed.set()
+        while not arrived.empty():
+            arrived.get()

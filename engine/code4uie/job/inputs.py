@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sized
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class Inputs:
     def can_repeat(self) -> bool:
         if isinstance(self._documents, Files):
             return not any(source == "-" or _is_pipe(Path(source)) for source in self._documents.sources)
-        return isinstance(self._documents, Sized)
+        return isinstance(self._documents, Sequence | Set | Mapping) or hasattr(self._documents, "iloc")
 
     def share_read(self) -> float:
         """From 0 to 1, and 0 where it is unknown."""

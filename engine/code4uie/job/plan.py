@@ -64,9 +64,10 @@ class Plan:
         assert declared
         self.schema, self.task = declared, task_for(task, declared)
         self.retriever = self._choose_retriever()
+        self._column = self.retriever.column
         if self.pool:
             self._check_examples(self.pool)
-            self.pool = narrowed(self.pool, self.task, self.retriever.column)
+            self.pool = narrowed(self.pool, self.task, self._column)
         recipe = PaperRecipe if method.recipe == "paper" else CompactRecipe
         self.k = min(recipe.default_k if method.k is None else method.k, len(self.pool or ()))
         self.recipe = recipe(self.schema, self.task, self.pool if self.pool and self.k else ())
@@ -98,24 +99,18 @@ class Plan:
 
     def blank(self, document: Record) -> Record:
         """The document as the job knows it: without the labels and the vector that it may have come with."""
-        if not (self.task.events_given or self.retriever.column):
-            is_blank = document.entities is document.relations is document.events is None
-            return (
-                document
-                if is_blank and not document.problems
-                else Record(document.id, document.text, document.meta)
-            )
-        meta = {name: value for name, value in document.meta.items() if name != self.retriever.column}
-        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
+        meta = document.meta
+        if self._column:
+            meta = {name: value for name, value in meta.items() if name != self._column}
         if not self.task.events_given:
             return Record(document.id, document.text, meta)
+        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
         # An event that could not be read gets no arguments, and the result must say why.
         lost = tuple(problem for problem in document.problems if problem.kind in ("bad-label", "not-in-text"))
         return Record(document.id, document.text, meta, events=given, problems=lost)
 
-    def pieces(self, document: Record) -> Iterator[tuple[int, Record]]:
+    def pieces(self, document: Record, blank: Record) -> Iterator[tuple[int, Record]]:
         """Each part of a document that needs a prompt of its own, with the offset where it starts."""
-        blank = self.blank(document)
         spans = spans_of(blank, self.method.split)
         if not self.task.events_given:
             for start, end in spans:

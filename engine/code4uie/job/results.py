@@ -69,8 +69,11 @@ class ResultsFile:
             self._store.set_fact("results", [self._size, self._crc])
         self._store.commit()
         if chunk:
-            # Opened each time, as an editor may have put a new file in its place.
-            with self._path.open("ab") as file:
+            # Opened each time, as an editor may have put a new file in its place, with no last line break.
+            with self._path.open("a+b") as file:
+                if 0 < file.tell() != self._size - len(chunk):
+                    file.seek(-1, os.SEEK_END)
+                    chunk = chunk if file.read() == b"\n" else b"\n" + chunk
                 file.write(chunk)
 
     def sync(self) -> None:
@@ -183,6 +186,11 @@ class ResultsFile:
         with self._path.open("rb") as file:
             while chunk := file.read(1 << 20):
                 self._size, self._crc = self._size + len(chunk), zlib.crc32(chunk, self._crc)
+
+
+def results_in(path: Path) -> Iterator[Json]:
+    with path.open("rb") as file:
+        yield from filter(None, map(_fields, file))
 
 
 def _fields(line: bytes) -> Json | None:

@@ -138,7 +138,7 @@ class _Run:
         job, path = self._job, self._state.store.path
         store = Store(path.parent) if path else None
         try:
-            yield from loads(job.inputs.rows(), job.plan, store, job.limit)
+            yield from loads(job.inputs.rows(), job.plan, store, job.limit, is_live=not job.inputs.can_repeat)
         finally:
             if store:
                 store.close()
@@ -205,6 +205,8 @@ class _Run:
         if not isinstance(error, OverBudget):
             return error
         spent, left = self._state.ledger.cost, self._tally.share_left()
+        unconfirmed = self._state.ledger.unconfirmed
+        lost = f" (and up to {dollars(unconfirmed)} on replies that never came)" if unconfirmed else ""
         paid_now = spent - self._spent_before
         rest = f", and the rest would cost about {dollars(paid_now * left)}" if left and paid_now else ""
-        return JobStopped(f"{error}: {dollars(spent)} is spent{rest}. Raise --budget to go on")
+        return JobStopped(f"{error}: {dollars(spent)} is spent{lost}{rest}. Raise --budget to go on")

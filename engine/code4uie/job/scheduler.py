@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from code4uie.errors import CallFailed
+from code4uie.errors import CallFailed, JobStopped
 from code4uie.job.feed import Document, Item, Load
 from code4uie.job.solve import Solver
 from code4uie.job.tally import Tally
@@ -117,5 +117,10 @@ class Scheduler:
         document.unfinished -= 1
         if not (document.unfinished or document.deferred):
             await self._on_document(document)
-        if result or failure:
-            self._tally.piece_ended(result, failure, is_news=not document.failed_before)
+        if (result or failure) and (hopeless := self._tally.piece_ended(document, result, failure)):
+            if (
+                document.unfinished and not self._ended.done()
+            ):  # Noted as failed, it cannot stop the next run too.
+                document.failure = hopeless
+                await self._on_document(document)
+            raise JobStopped(hopeless)

@@ -59,7 +59,9 @@ class JobState:
 
     def finish(self) -> None:
         self.commit()
-        if self.results and not self._failure:
+        if self._failure:
+            raise self._failure
+        if self.results:
             with stopping_on_disk_errors():
                 self.results.swap_in_replacements()
         self.sync()

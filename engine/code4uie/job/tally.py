@@ -9,8 +9,7 @@ from typing import Any
 
 from code4uie.call.caller import Caller
 from code4uie.call.cost import Ledger
-from code4uie.errors import JobStopped
-from code4uie.job.feed import Load
+from code4uie.job.feed import Document, Load
 from code4uie.job.summary import Summary
 from code4uie.records import Record
 
@@ -30,8 +29,8 @@ class Tally:
         self._limit = limit
         self._started, self._cpu_started = perf_counter(), thread_time()
         self._problems: Counter[str] = Counter()
-        self._done = self._sentences = 0
-        self._passes = 0
+        self._done = self._sentences = self._lost = 0
+        self._passes = -1  # The counts are set up before the first.
         self._recent: deque[str | None] = deque(maxlen=_JUDGED)
         self.start_pass()
 
@@ -52,24 +51,29 @@ class Tally:
             self._bad += 1
             if self._bad <= _LISTED:
                 self._bad_rows.append(str(row))
-            if self._bad <= _LOGGED and self._passes == 2:
+            if self._bad <= _LOGGED and self._passes == 1:
                 log.warning("Skipped %s", row)
 
-    def piece_ended(self, result: Record | None, failure: str | None, *, is_news: bool) -> None:
-        """Stops a job in which next to nothing works. A document that failed before is no news."""
+    def piece_ended(self, document: Document, result: Record | None, failure: str | None) -> str | None:
+        """Says why to stop, if next to nothing works. A document that failed before is no news."""
         self._sentences += 1
         self._items_ended += 1
-        if not is_news:
-            return
+        if document.failed_before:
+            return None
         if result and result.problems and not any(True for _ in result.mentions()):
             lost = [p for p in result.problems if p.kind in ("unreadable", "cut-off", "unknown-class")]
             failure = f"{lost[0].kind}: {lost[0].detail}" if lost else None
-        self._recent.append(failure)
-        if failure and len(self._recent) - self._recent.count(None) >= _HOPELESS:
-            raise JobStopped(
-                f"{_HOPELESS} of the last {_JUDGED} calls failed or had unreadable replies, "
-                f"so check the model and the schema. The last: {failure}"
-            )
+        self._recent.append(document.record.id if failure else None)
+        self._lost += bool(failure)
+        if not failure or len(self._recent) - self._recent.count(None) < _HOPELESS:
+            return None
+        # One odd document among good ones is no reason to stop.
+        if len(set(self._recent)) < _JUDGED // 4 and self._lost < self._sentences / 2:
+            return None
+        return (
+            f"{_HOPELESS} of the last {_JUDGED} calls failed or had unreadable replies, "
+            f"so check the model and the schema. The last: {failure}"
+        )
 
     def finished(self, result: Record) -> None:
         self._done += 1

@@ -124,9 +124,7 @@ def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> in
         raise InputError(f"{retriever.retrieval} retrieval needs no index")
     folder = Path(output)
     if folder.exists() and not holds_only_an_index(folder) and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(
-            f"{output} exists and is not an index, or holds other files too, so it is left alone. Choose another name"
-        )
+        raise InputError(f"{output} is not an index, or holds other files too. Choose another name")
     pool = open_pool(examples, retriever.column)
     search = search_folder(pool, retriever)
 

@@ -9,10 +9,9 @@ from itertools import cycle
 from time import time
 from typing import Any, ClassVar, NamedTuple
 
-import orjson
 from yarl import URL
 
-from code4uie.call.faults import Cause, TryAgain
+from code4uie.call.faults import Cause, NotFound, TryAgain
 from code4uie.call.model import Reply
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
 from code4uie.prompt.form import Prompt
@@ -83,7 +82,7 @@ class Provider(ABC):
 
     def error(self, status: int, body: Any, headers: Mapping[str, str], sent: Json) -> Exception:
         """Sort a failure into: try again, fail this item, or stop the job."""
-        details = self.redact(orjson.dumps(body).decode())
+        details = _diagnosis(body)
         message = f"HTTP {status}: {self.redact(_message(body))[:300]}"
         after = _retry_after(headers)
         if _NO_CREDIT.search(details) or (status == 402 and after is None):
@@ -95,7 +94,9 @@ class Provider(ABC):
             or 300 <= status < 400
             or (status == 403 and "moderation" not in details)
         ):
-            return JobStopped(f"the endpoint refused the key, the model's name or the URL ({message})")
+            return (NotFound if status == 404 else JobStopped)(
+                f"the endpoint refused the key, the model's name or the URL ({message})"
+            )
         retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
         if retry or (retry is None and (status in (402, 408, 409, 429) or status >= 500)):
             return TryAgain(Cause.QUOTA if status in (402, 429) else Cause.SERVER, message, after)
@@ -142,6 +143,16 @@ def merged(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Json:
         both = isinstance(value, Mapping) and isinstance(body.get(name), Mapping)
         body[name] = merged(body[name], value) if both else value
     return {name: value for name, value in body.items() if value is not None}
+
+
+def _diagnosis(body: Any) -> str:
+    """What an error says of itself, without any input that it echoes."""
+    if isinstance(body, list):
+        return " ".join(map(_diagnosis, body))
+    if not isinstance(body, dict):
+        return str(body)
+    names = ("error", "type", "code", "param", "message", "details", "error_code", "detail", "loc", "msg")
+    return " ".join(_diagnosis(body[name]) for name in names if body.get(name))
 
 
 def _message(body: Any) -> str:
