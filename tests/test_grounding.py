@@ -1,5 +1,6 @@
 """From strings to offsets in the original document."""
 
+import csv
 import json
 import re
 import unicodedata
@@ -136,3 +137,22 @@ def test_an_empty_document_costs_nothing(text):
 def test_a_simulated_perfect_model_scores_near_100(data, name, least):
     scores = ceiling(name, gold_of(name)).measures
     assert min(score.f1 for score in scores.values()) >= least
+
+
+def test_a_whole_novel_goes_to_the_viewer_and_a_table_with_exact_offsets(data, job):
+    def answer(request):
+        text = " ".join(json.loads(request.question.removeprefix("text = ")).split())
+        return str(
+            [f"Person({name!r})" for name in re.findall(r"(?:Mr\.|Mrs\.|Miss) [A-Z][a-z]+\b", text)]
+        ).replace('"', "")
+
+    job.input, job.server.answer, job.server.record = data / "raw" / "austen-emma.txt", answer, False
+    table, text = job.folder / "table.csv", job.input.read_bytes().decode()
+    assert [
+        job.run().status,
+        job.cli("view", job.output).status,
+        job.cli("convert", job.output, "-o", table).status,
+    ] == [0] * 3
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        found = [(row["text"], int(row["start"]), int(row["end"])) for row in csv.DictReader(file)]
+    assert found == [(m[0], *m.span()) for m in re.finditer(r"(?:Mr\.|Mrs\.|Miss)\s+[A-Z][a-z]+\b", text)]

@@ -18,10 +18,15 @@ MAX_PASSAGE = 1_000
 _WINDOW = 10_000  # The segmenter's time grows faster than its input, so it gets a little at a time.
 
 _has_word = re.compile(r"[^\W_]").search
-_ends_in_initial = re.compile(r"(?<=[.-])[A-Za-z]\.").fullmatch
+# The segmenter takes these for sentence ends, at least after a dash.
+_ABBREVIATED = r"(?:(?<=[.-][A-Za-z])|(?<=\b[MD][rs])|(?<=\bMrs)|(?<=\bSt))"
+_is_abbreviation_dot = re.compile(rf"{_ABBREVIATED}\.").match
 _opens_sentence = re.compile(r"[^\W\d_][a-z]* ").match
 # The places to cut where a text has no sentence end in reach, from best to worst.
-_FORCED_CUTS = [re.compile(cut) for cut in (r"[.!?。！？][\"'”’)]*\s", r"\n", r"[;:,，；、]\s?(?!\d)", r"\s")]
+_FORCED_CUTS = [
+    re.compile(cut)
+    for cut in (rf"(?!{_ABBREVIATED})[.!?。！？][\"'”’)]*\s", r"\n", r"[;:,，；、]\s?(?!\d)", r"\s")
+]
 
 
 def sentences(text: str) -> list[Span]:
@@ -117,7 +122,7 @@ def _continues(text: str, last_end: int, start: int, end: int) -> bool:
         return True
     if start == last_end:
         return text[start - 1] == "." and not _opens_sentence(text, start)
-    return bool(_ends_in_initial(text, max(0, last_end - 2), last_end)) and "\n" not in text[last_end:start]
+    return bool(_is_abbreviation_dot(text, last_end - 1)) and text.count("\n", last_end, start) < 2
 
 
 def _moved(item: Any, by: int) -> Any:
