@@ -61,7 +61,8 @@ def loads(
     rows: Rows, plan: Plan, store: Store | None, limit: int | None, *, is_live: bool = False
 ) -> Iterator[Load]:
     """The work that is left. `store` is a connection for this reader alone."""
-    rows = _first(_with_events(rows) if plan.task.events_given else rows, limit)
+    rows = _with_events(rows) if plan.task.events_given else rows
+    rows = _first(rows, limit) if limit else rows
     for group in _arrivals(rows) if is_live else _groups(rows):
         load = Load(bad_rows=[row for row in group if isinstance(row, BadRow)])
         records = [row for row in group if isinstance(row, Record)]
@@ -146,10 +147,10 @@ def _with_events(rows: Rows) -> Rows:
         raise InputError("task eae needs events in the input, each with its type and trigger")
 
 
-def _first(rows: Rows, limit: int | None) -> Rows:
+def _first(rows: Rows, limit: int) -> Rows:
     for row in rows:
         yield row
-        if limit is not None and isinstance(row, Record) and not (limit := limit - 1):
+        if isinstance(row, Record) and not (limit := limit - 1):
             return
 
 

@@ -98,10 +98,10 @@ class Plan:
         }
 
     def blank(self, document: Record) -> Record:
-        """The document as the job knows it: without the labels and the vector that it may have come with."""
-        meta = document.meta
-        if self._column:
-            meta = {name: value for name, value in meta.items() if name != self._column}
+        """The document as the job knows it: without the vector or the arguments that it came with."""
+        if not (self._column or self.task.events_given):
+            return document
+        meta = {name: value for name, value in document.meta.items() if name != self._column}
         if not self.task.events_given:
             return Record(document.id, document.text, meta)
         given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())

@@ -21,9 +21,11 @@ _BOM = b"\xef\xbb\xbf"
 
 def fingerprint(document: Record) -> bytes:
     """Changes when the document does."""
-    given = [(event.type, event.trigger.start, event.trigger.end) for event in document.events or ()]
-    content = orjson.dumps((document.text, document.meta, given), option=orjson.OPT_SORT_KEYS)
-    return hashlib.blake2b(content, digest_size=8).digest()
+    digest = hashlib.blake2b(document.text.encode(), digest_size=8)
+    if document.meta or document.events:
+        given = [(event.type, event.trigger.start, event.trigger.end) for event in document.events or ()]
+        digest.update(b"\xff" + orjson.dumps((document.meta, given), option=orjson.OPT_SORT_KEYS))
+    return digest.digest()
 
 
 class ResultsFile:
