@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 from code4uie.testing import Simulator
 from jobs import Job, find_names
+
+# Workers share the cores, and OpenMP threads that wait for a busy core spin.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

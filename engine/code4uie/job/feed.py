@@ -18,7 +18,7 @@ from code4uie.retrieve.index import Search
 
 _MAX_ROWS = 512
 _MAX_CHARS = 1_000_000
-_MAX_PIECES = 128
+_MAX_PIECES = 256
 
 Rows = Iterator[Record | BadRow]
 

@@ -8,6 +8,8 @@ from code4uie.call.model import Reply
 from code4uie.job.state import JobState
 from code4uie.prompt.form import Prompt
 
+_MOST_KEYS_LOADED = 50_000
+
 
 class Sender(Protocol):
     async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply: ...
@@ -18,11 +20,28 @@ def key_of(model: str, prompt: Prompt) -> bytes:
     return hashlib.sha256(request.encode()).digest()[:16]
 
 
+class _KeyFilter:
+    """A bit for each key, so that a new request, as nearly all are, needs no look in the store."""
+
+    def __init__(self, keys: list[bytes]) -> None:
+        # Reading every key of a large job would hold up its resumption, so then any key may be there.
+        self._bits = bytearray(b"\xff" if len(keys) > _MOST_KEYS_LOADED else b"\0") * 2**21
+        for key in keys:
+            self.add(key)
+
+    def add(self, key: bytes) -> None:
+        self._bits[int.from_bytes(key[:3]) >> 3] |= 1 << (key[2] & 7)
+
+    def may_hold(self, key: bytes) -> bool:
+        return bool(self._bits[int.from_bytes(key[:3]) >> 3] & 1 << (key[2] & 7))
+
+
 class Replies:
     def __init__(self, state: JobState, model: str, sender: Sender) -> None:
         self._state = state
         self._model = model
         self._sender = sender
+        self._asked = _KeyFilter(state.store.reply_keys(_MOST_KEYS_LOADED + 1))
         self._twins: dict[bytes, list[asyncio.Future[Reply | Exception]]] = {}
 
     async def ask(self, prompt: Prompt, *, urgent: bool) -> Reply:
@@ -31,7 +50,7 @@ class Replies:
         if key in self._twins:
             self._twins[key].append(twin := asyncio.get_running_loop().create_future())
             outcome = await twin
-        elif kept := self._state.store.reply(key):
+        elif self._asked.may_hold(key) and (kept := self._state.store.reply(key)):
             return kept
         else:
             outcome = await self._send(key, prompt, urgent)
@@ -41,6 +60,7 @@ class Replies:
 
     async def _send(self, key: bytes, prompt: Prompt, urgent: bool) -> Reply | Exception:
         self._twins[key] = []
+        self._asked.add(key)
         outcome: Reply | Exception
         try:
             outcome = await self._sender.complete(prompt, urgent=urgent)

@@ -66,6 +66,12 @@ class Store:
         row = self.db.execute("SELECT text, cut_off FROM replies WHERE key = ?", (key,)).fetchone()
         return Reply(row[0], Usage(), bool(row[1])) if row else self._new_replies.get(key)
 
+    def reply_keys(self, most: int) -> list[bytes]:
+        return [
+            *self._new_replies,
+            *(key for (key,) in self.db.execute("SELECT key FROM replies LIMIT ?", (most,))),
+        ]
+
     def add_reply(self, key: bytes, reply: Reply) -> None:
         self._new_replies[key] = reply
 

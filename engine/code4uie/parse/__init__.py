@@ -86,7 +86,9 @@ def _answer(reply: str) -> str:
     if len(reply) > MAX_REPLY_CHARS:
         return ""
     # A tag inside a quoted string is the document's text, not the model's.
-    if tags := [tag for tag in _thinking_tags(reply) if tag[1] is not None]:
+    if (">" in reply or "THINK]" in reply) and (
+        tags := [tag for tag in _thinking_tags(reply) if tag[1] is not None]
+    ):
         reply = reply[tags[-1].end() :] if tags[-1][1] else ""
     if "```" in reply:
         reply = "".join(_fenced(reply)) or reply

@@ -24,6 +24,7 @@ _OPENING = rf"""(?:(?P<variable>{_NAME})(?:: *+\w++)? *+= *+)?(?P<name>{_NAME})(
 _match_arguments = re.compile(_ARGUMENTS).match
 _next_opening = re.compile(_OPENING).search
 _next_token = re.compile(rf"{_OPENING}|{_STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
+_one_plain_string = re.compile(r'\("([^"\\\0\r\n\ud800-\udfff]*+)"\)').fullmatch
 _parser_lock = threading.Lock()  # Before Python 3.11.8, ast.parse is not safe across threads.
 
 
@@ -67,6 +68,8 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
 
 
 def _read(name: str, arguments: str, variables: dict[str, Call]) -> Call | None:
+    if plain := _one_plain_string(arguments):  # Most calls, and all that `ast` would find in them.
+        return Call(name, [plain[1]], [])
     source = f"call{arguments}"  # The name may be a label with hyphens.
     try:
         with _parser_lock:

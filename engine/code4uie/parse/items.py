@@ -3,7 +3,7 @@
 from typing import Any
 
 from code4uie.parse.calls import Call
-from code4uie.records import KINDS, Argument, Attributes, EventMention, Kind, Mention, RelationMention, loose
+from code4uie.records import Argument, Attributes, EventMention, Kind, Mention, RelationMention, loose
 from code4uie.schema.model import Attribute, Class, Role, Schema
 from code4uie.task import Task
 
@@ -44,11 +44,11 @@ class Items:
                 self.problems.append(rejection.args)
 
     def class_of(self, name: str, call: Call | None = None) -> Class | None:
-        classes = [cls for kind in KINDS if (cls := self._schema.find(kind, name))]
+        classes = self._schema.find_all(name)
         if len(classes) > 1 and call:
             # One label can name both an entity and a relation. The call's shape tells them apart.
             spans = len(call.args) + sum(loose(keyword) in _SPAN_KEYWORDS for keyword, _ in call.keywords)
-            classes.sort(key=lambda cls: (cls.kind == "entities") != (spans == 1))
+            return min(classes, key=lambda cls: (cls.kind == "entities") != (spans == 1))
         return classes[0] if classes else None
 
     def _add_unknown(self, call: Call) -> None:

@@ -13,7 +13,7 @@ Positions = NDArray[np.int64]
 
 _LINKS = 16
 _BUILD_BREADTH = 100
-_SEARCH_BREADTH = 48
+_SEARCH_BREADTH = 40
 _EXACT_UP_TO = 500  # A small pool is quicker to scan, and a graph may fail to reach all of it.
 
 

@@ -83,6 +83,10 @@ class Schema:
         spellings = self._spellings[kind]
         return spellings.get(spelling) or spellings.get(loose(spelling)) if spelling else None
 
+    def find_all(self, spelling: str) -> tuple[Class, ...]:
+        """The classes of any kind with this name or label."""
+        return self._of_any_kind.get(spelling) or self._of_any_kind.get(loose(spelling), ())
+
     def labels_by_spelling(self) -> dict[Kind, dict[str, str]]:
         return {
             kind: {loose(spelling): cls.label for spelling, cls in found.items()}
@@ -122,6 +126,11 @@ class Schema:
     @cached_property
     def _by_name(self) -> dict[str, Class]:
         return {cls.name: cls for cls in self.classes}
+
+    @cached_property
+    def _of_any_kind(self) -> dict[str, tuple[Class, ...]]:
+        known = {spelling for spellings in self._spellings.values() for spelling in spellings}
+        return {name: tuple(cls for kind in BASE_OF_KIND if (cls := self.find(kind, name))) for name in known}
 
     @cached_property
     def _fillers(self) -> dict[tuple[str, ...], tuple[Class, ...]]:
