@@ -58,7 +58,10 @@ def side_by_side(repeats: int, concurrency: int, **server) -> str:
     }
     for _ in range(repeats):
         for name, runs in rates.items():
-            runs.append(trial(name, 3_000 if name in _SLOW_PEERS else 20_000, concurrency, **server).rate)
+            run = trial(name, 3_000 if name in _SLOW_PEERS else 20_000, concurrency, **server)
+            if run.lost:
+                raise RuntimeError(f"{name} lost {run.lost} documents, so its rate would mean nothing")
+            runs.append(run.rate)
     rows = [
         [name, round(median(runs)), f"{min(runs):,.0f} to {max(runs):,.0f}"] for name, runs in rates.items()
     ]

@@ -18,7 +18,7 @@ COUNTS = {
     "ade/ade_split_0_test.json": (427, 1070, 666, None, 0, {}),
     "nyt/*_triples.json.gz": (5000 + 5000, None, 7985 + 8120, None, 0, {}),
     # One trigger is nowhere near its offsets, and takes its one argument with it.
-    "casie/annotation": (1000, None, None, 8485 - 1, 22701 - 1, {"repaired": 1094, "bad-label": 1}),
+    "casie/annotation": (1000, None, None, 8485 - 1, 22701 - 1, {"repaired": 1096, "bad-label": 1}),
     "casie-textee/dev.json.gz": (218, 3175, None, 1221, 3175, {}),
     "casie-textee/test.json.gz": (218, 3531, None, 1268, 3531, {}),
     "scierc/train.json": (350, 5598, 3219, None, 0, {"unsupported": 328}),
@@ -50,7 +50,8 @@ COUNTS = {
     "brat/bionlp11-ge": (20, 520 - 185, 0, 244, 217, {"unsupported": 114}),
     "brat/bionlp11-rel": (20, 452, 44, 0, 0, {"unsupported": 13}),
     "brat/phee": (50, 324 - 63, 6 - 1, 63, 35, {"unsupported": 2}),
-    "doccano/restaurant-reviews.jsonl": (10, 790, None, None, 0, {}),
+    # Fifteen spans take in a space at one end.
+    "doccano/restaurant-reviews.jsonl": (10, 790, None, None, 0, {"repaired": 15}),
     "doccano/official-sequence_labeling.jsonl": (3, 4, None, None, 0, {}),
     "doccano/official-relation_extraction.jsonl": (1, 4, 3, 0, 0, {}),
     "label-studio/relations.json": (100, 239, 152 + 1, 0, 0, {}),  # One arrow has two labels.

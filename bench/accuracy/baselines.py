@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from code4uie import Limits, Record
-from code4uie.call.cost import Budget, Ledger
+from code4uie.call.cost import Budget
 from code4uie.call.model import Reply
 from code4uie.call.target import Target
+from code4uie.job.state import JobState
+from code4uie.job.store import Store
 from code4uie.parse.calls import Call, calls_in
 from code4uie.prompt.form import Prompt, Shot
 from code4uie.records import Mention
@@ -53,7 +55,7 @@ class TextStyle:
         )
         asked = Prompt(header, shots, _sentence(prompt.question), prompt.max_tokens, "Answer:", ("\n",))
         async with self._target.caller(
-            Limits(), Budget(Ledger(), None, None, None), fixed_width=True
+            Limits(), Budget(JobState(Store(None), None), None, None), fixed_width=True
         ) as caller:
             reply = await caller.complete(asked)
         return replace(reply, text=_in_code(reply.text))

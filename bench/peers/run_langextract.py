@@ -6,6 +6,7 @@ from pathlib import Path
 import langextract as lx
 import openai  # noqa: F401  (LangExtract imports it late, which would be timed)
 from job import API_KEY, MAX_TOKENS, Job, Json, measure
+from langextract.prompt_validation import PromptValidationLevel
 from langextract.providers.openai import OpenAILanguageModel
 
 
@@ -28,6 +29,7 @@ def run(job: Job) -> int:
         max_workers=job.concurrency,
         batch_length=4 * job.concurrency,
         show_progress=False,
+        prompt_validation_level=PromptValidationLevel.OFF,  # It fails on an example with nothing to find.
     )
     if job.output:
         records = (to_record(job.documents[int(result.document_id)], result) for result in results)

@@ -50,7 +50,6 @@ class Caller:
         self._model = model
         self._budget = budget
         self._patience = patience
-        self._loop = asyncio.get_running_loop()
         self._thinking = Thinking()
         self._answered_at = self._probed_at = -math.inf
         self._trouble_since: float | None = None
@@ -174,8 +173,8 @@ class Caller:
             self._thinking.learn(reply)
             return reply
         finally:
-            # Two turns of the loop later, the reply is on disk. Only then is its place given away.
-            self._loop.call_soon(self._loop.call_soon, self.window.release)
+            # A place is given away only once its reply is on disk.
+            self._budget.books.after_commit(self.window.release)
 
     async def _send(self, prompt: Prompt) -> Reply:
         sent_at = perf_counter()

@@ -1,11 +1,11 @@
 """What calls cost, and the budget that they never pass."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from math import floor, log10
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from code4uie.call.model import Usage
 from code4uie.errors import JobStopped
@@ -102,19 +102,27 @@ class Ledger:
         return round(prompt.chars * self.measured_tokens / self.measured_chars)
 
 
+class Books(Protocol):
+    """Where a job's ledger and replies are kept."""
+
+    ledger: Ledger
+
+    def after_commit(self, then: Callable[[], object]) -> None: ...
+
+    async def committed(self) -> None: ...
+
+
 class OverBudget(JobStopped):
     pass
 
 
 class Budget:
-    def __init__(
-        self, ledger: Ledger, prices: Prices | None, limit: float | None, saved: Callable[[], Awaitable[None]]
-    ) -> None:
-        self.ledger = ledger
+    def __init__(self, books: Books, prices: Prices | None, limit: float | None) -> None:
+        self.books = books
+        self.ledger = books.ledger
         self.prices = prices
         self._limit = DEFAULT_BUDGET if limit is None else limit
         self._name = f"the {'default ' * (limit is None)}budget of ${self._limit:g}"
-        self._saved = saved
         self._holders = 0
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
@@ -140,7 +148,7 @@ class Budget:
         self._holders += 1
         self.ledger.in_flight += amount
         try:
-            await self._saved()
+            await self.books.committed()
         except BaseException:
             self.release(amount)
             raise

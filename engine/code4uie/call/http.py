@@ -18,7 +18,6 @@ from code4uie.prompt.tokens import chat_tokens, estimate_tokens
 from code4uie.records import Json
 
 MAX_RESPONSE_BYTES = 16_000_000
-_JSON = {"Content-Type": "application/json"}
 _SPARE_FILES = 64
 
 
@@ -36,10 +35,9 @@ class HttpModel:
 
     async def complete(self, prompt: Prompt) -> Reply:
         sent = self._provider.request(prompt)
+        payload = aiohttp.BytesPayload(orjson.dumps(sent), content_type="application/json")
         try:
-            async with self._session.post(
-                self._url, data=orjson.dumps(sent), headers=_JSON, allow_redirects=False
-            ) as response:
+            async with self._session.post(self._url, data=payload, allow_redirects=False) as response:
                 body = await read_body(response)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise network_fault(error, self._provider) from None

@@ -14,9 +14,9 @@ def ground(record: Record) -> Record:
     entities = record.entities and placer.entities(record.entities)
     relations = record.relations and tuple(placer.relations(record.relations))
     events = record.events and tuple(placer.events(record.events))
-    problems = record.problems + tuple(
-        Problem("not-in-text", string, 0, len(record.text)) for string in placer.missing
-    )
+    problems = record.problems
+    if placer.missing:
+        problems += tuple(Problem("not-in-text", string, 0, len(record.text)) for string in placer.missing)
     return Record(record.id, record.text, record.meta, entities, relations, events, problems)
 
 
@@ -90,7 +90,7 @@ class _Placer:
         return [span for span in spans if span in self._entities] or spans
 
     def _at(self, mention: Mention, span: Span) -> Mention:
-        return mention.at(self._text[span[0] : span[1]], span[0])
+        return Mention(self._text[span[0] : span[1]], *span, mention.type, mention.attributes)
 
     def _end_at(self, mention: Mention, span: Span) -> Mention:
         entity = self._entities.get(span)

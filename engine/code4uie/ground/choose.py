@@ -29,7 +29,7 @@ def around(spans: Sequence[Span], anchor: Span) -> Sequence[Span]:
 
 def in_reading_order(options: Sequence[Sequence[Span]]) -> list[Span]:
     """One span from each list: as far as possible in order, distinct, and outside longer mentions."""
-    if all(len(spans) == 1 for spans in options):
+    if sum(map(len, options)) == len(options):
         return [spans[0] for spans in options]
     inside = _nested({id(spans): spans for spans in options}.values())
     costs: dict[Span, int] = {(-1, -1): 0}

@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
 
 Span = tuple[int, int]
 
@@ -66,10 +65,10 @@ class Finder:
             self._loose[string] = sorted({*spans, *altered})
         return self._loose[string]
 
-    def _whole_words(self, hits: Iterator[Span]) -> list[Span]:
+    def _whole_words(self, hits: Iterable[Span]) -> list[Span]:
         """Failing those, the hits that end at a seam, as `500` does in `500mg`."""
         found: tuple[list[Span], ...] = ([], [], [])
-        for span in islice(hits, MAX_HITS):
+        for span in hits:
             found[min(self._gap(span[0]), self._gap(span[1]))].append(span)
         return found[_BREAK] or found[_SEAM]
 
@@ -107,11 +106,13 @@ class Finder:
         return [at for at, char in enumerate(self.text) for _ in _FOLDING[ord(char)]]
 
 
-def _hits(text: str, string: str) -> Iterator[Span]:
+def _hits(text: str, string: str) -> list[Span]:
+    hits: list[Span] = []
     at = text.find(string) if string else -1
-    while at >= 0:
-        yield at, at + len(string)
+    while at >= 0 and len(hits) < MAX_HITS:
+        hits.append((at, at + len(string)))
         at = text.find(string, at + 1)
+    return hits
 
 
 def _is_mark(char: str) -> bool:

@@ -56,7 +56,7 @@ class _Open(NamedTuple):
 
 @asynccontextmanager
 async def open_batches(target: Target, limits: Limits, state: JobState) -> AsyncIterator["Batches"]:
-    budget = Budget(state.ledger, target.prices(limits, batch_api=True), limits.budget, state.committed)
+    budget = Budget(state, target.prices(limits, batch_api=True), limits.budget)
     async with open_session(target.provider, limits.timeout) as session:
         api = BATCH_APIS[target.service](target.provider, session)
         yield Batches(api, target.provider, state, budget, target.identity, limits.patience)

@@ -95,7 +95,7 @@ class _Run:
         if job.batch_api or job.cancel_batches or self._state.store.has_open_batches():
             await self._through_batches()
         if not job.batch_api:
-            budget = Budget(self._state.ledger, self._prices, job.limits.budget, self._state.committed)
+            budget = Budget(self._state, self._prices, job.limits.budget)
             async with job.target.caller(job.limits, budget, fixed_width=job.fixed_width) as caller:
                 self._caller = caller
                 # The spare workers keep the window full while others wait to retry.

@@ -16,6 +16,8 @@ from code4uie.job.results import ResultsFile
 from code4uie.job.store import Store, has_state, state_folder
 from code4uie.records import Json
 
+_TURNS_A_COMMIT = 6
+"""An idle loop takes them in microseconds. A busy one gathers dozens of replies for one write."""
 _OTHER_FORMATS = (".gz", ".zst", ".csv", ".tsv", ".xlsx", ".parquet", ".html", ".graphml")
 
 
@@ -29,17 +31,23 @@ class JobState:
         self.seconds_writing = 0.0
         self.on_failure: Callable[[BaseException], object] = lambda error: None
         self._due = False
+        self._waiting: list[Callable[[], object]] = []
         self._failure: JobStopped | None = None
 
     def commit_soon(self) -> None:
-        """Commit at the end of this turn of the loop, together with whatever else finishes in it."""
+        """Commit a few turns of the loop from now, together with whatever else finishes by then."""
         if not self._due:
             self._due = True
-            asyncio.get_running_loop().call_soon(self._commit_or_stop)
+            self._commit_after(_TURNS_A_COMMIT)
+
+    def after_commit(self, then: Callable[[], object]) -> None:
+        self._waiting.append(then)
+        self.commit_soon()
 
     async def committed(self) -> None:
-        self.commit_soon()
-        await asyncio.sleep(0)
+        done = asyncio.Event()
+        self.after_commit(done.set)
+        await done.wait()
         if self._failure:
             raise self._failure
 
@@ -70,15 +78,23 @@ class JobState:
         self._due = False
         self.store.close()
 
+    def _commit_after(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._commit_after, turns - 1)
+        elif self._due:
+            self._commit_or_stop()
+
     def _commit_or_stop(self) -> None:
-        if not self._due:
-            return
         self._due = False
+        waiting, self._waiting = self._waiting, []
         try:
             self.commit()
         except JobStopped as error:
             self._failure = error
             self.on_failure(error)
+        finally:
+            for then in waiting:
+                then()
 
 
 @contextmanager

@@ -72,7 +72,7 @@ def _says_nothing(code: str, schema: Schema) -> bool:
 
 
 def _problems(notes: list[tuple[str, str]], text: str) -> tuple[Problem, ...]:
-    return tuple(Problem(kind, detail, 0, len(text)) for kind, detail in dict.fromkeys(notes))
+    return tuple(Problem(*note, 0, len(text)) for note in dict.fromkeys(notes)) if notes else ()
 
 
 def _unreadable(reply: str) -> tuple[str, str]:

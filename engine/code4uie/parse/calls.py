@@ -20,11 +20,12 @@ _ARGUMENTS = rf"\((?:{_FLAT})*+\)"
 for _ in range(3):
     _ARGUMENTS = rf"\((?:{_FLAT}|{_ARGUMENTS})*+\)"
 _OPENING = rf"""(?:(?P<variable>{_NAME})(?:: *+\w++)? *+= *+)?(?P<name>{_NAME})(?: (?=\(["']))?(?=\()"""
+# Most calls have one string with no escapes, which `ast` would only hand back as it is.
+_OPENING += rf'(?:\("(?P<plain>[^"\\\0\r\n\ud800-\udfff]{{0,{MAX_CALL_CHARS // 2}}}+)"\))?'
 
 _match_arguments = re.compile(_ARGUMENTS).match
 _next_opening = re.compile(_OPENING).search
 _next_token = re.compile(rf"{_OPENING}|{_STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
-_one_plain_string = re.compile(r'\("([^"\\\0\r\n\ud800-\udfff]*+)"\)').fullmatch
 _parser_lock = threading.Lock()  # Before Python 3.11.8, ast.parse is not safe across threads.
 
 
@@ -49,27 +50,29 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
     variables: dict[str, Call] = {}
     token = _next_token(code)
     while token:
-        if not token["name"]:
-            token = _next_token(code, token.end())
+        variable, name, plain = token.groups()
+        call, end = None, token.end()
+        if not name:
+            token = _next_token(code, end)
             continue
         start = token.start("name")
-        arguments = _match_arguments(code, token.end(), start + MAX_CALL_CHARS)
-        call = _read(token["name"], arguments[0], variables) if arguments else None
-        if arguments and call:
+        if plain is not None:
+            call = Call(name, [plain], [])
+        elif arguments := _match_arguments(code, end, start + MAX_CALL_CHARS):
+            call, end = _read(name, arguments[0], variables), arguments.end()
+        if call:
             # Only a plain mention is remembered, so that variables cannot nest or multiply.
-            if token["variable"] and _is_flat(call):
-                variables[token["variable"]] = call
+            if variable and _is_flat(call):
+                variables[variable] = call
             yield call
-            token = _next_token(code, arguments.end())
+            token = _next_token(code, end)
         else:
-            yield Broken(token["name"], code[start : start + 200].partition("\n")[0])
+            yield Broken(name, code[start : start + 200].partition("\n")[0])
             # The quotes that follow may be unpaired, so look for the next call without trusting them.
             token = _next_opening(code, token.end())
 
 
 def _read(name: str, arguments: str, variables: dict[str, Call]) -> Call | None:
-    if plain := _one_plain_string(arguments):  # Most calls, and all that `ast` would find in them.
-        return Call(name, [plain[1]], [])
     source = f"call{arguments}"  # The name may be a label with hyphens.
     try:
         with _parser_lock:
