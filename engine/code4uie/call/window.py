@@ -6,13 +6,15 @@ stays small before a server with one slot, whose queue would end in time-outs, a
 
 import asyncio
 from collections import deque
+from statistics import fmean
 from time import perf_counter
 
 _FEW = 4
 _FIRST_CALL_ALONE_SECONDS = 2.0
 _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
-_RAMP_STEPS = 32
+_PACE_HEADROOM = 1.2
+_BURST = 16
 _NO_QUEUE_SECONDS = 0.05
 """Below this latency no queue does harm, and our own work blurs the measurement."""
 
@@ -23,7 +25,8 @@ class Window:
         # The first call goes alone: it finds a bad key or the limits, and fills the server's prefix cache.
         self.size = 1 if adaptive else ceiling
         self.in_flight = 0
-        self._open_places, self._ramp_seconds = self.size, 0.0
+        self._gap = self._next_turn = 0.0
+        self._timer: asyncio.TimerHandle | None = None
         self._adaptive = self._alone = adaptive
         self._longest = timeout / 3
         self._loop = asyncio.get_running_loop()
@@ -32,14 +35,14 @@ class Window:
         self._step = 4.0
         self._rest = 0
         self._before_trial: tuple[int, float] | None = None
+        self._latencies: list[float] = []
         self._start_round(self.size)
 
     async def acquire(self, *, urgent: bool = False) -> None:
         if not self._opened:
             self._opened = True
             self._loop.call_later(_FIRST_CALL_ALONE_SECONDS, self._open)
-        if self.in_flight < self._open_places and not self._waiters:
-            self.in_flight += 1
+        if not self._waiters and self._take_place():
             return
         waiter = self._loop.create_future()
         (self._waiters.appendleft if urgent else self._waiters.append)(waiter)
@@ -82,7 +85,6 @@ class Window:
         if self._rest > 0 or not self._was_full:
             return self.size
         self._before_trial = self.size, throughput
-        self._ramp_seconds = latency / 2
         return self.size * max(1, min(self._step, self._longest / latency))
 
     def _open(self) -> None:
@@ -93,21 +95,35 @@ class Window:
     def _start_round(self, size: float) -> None:
         if size != self.size:
             self.size = min(max(round(size), 1), self.ceiling)
+        if self._latencies:
+            self._gap = fmean(self._latencies) / self.size / _PACE_HEADROOM
         self._round_start = perf_counter()
-        self._latencies: list[float] = []
+        self._latencies = []
         self._failures = 0
         self._was_full = False
-        self._ramp()
-
-    def _ramp(self) -> None:
-        """New places open a few at a time, so that a first refusal is back before a flood has left."""
-        self._open_places = min(self.size, self._open_places + max(_FEW, self.size // _RAMP_STEPS))
         self._admit()
-        if self._open_places < self.size:
-            self._loop.call_later(self._ramp_seconds / _RAMP_STEPS, self._ramp)
 
     def _admit(self) -> None:
-        while self._waiters and self.in_flight < self._open_places:
-            if not (waiter := self._waiters.popleft()).done():
-                self.in_flight += 1
+        while self._waiters and ((gave_up := self._waiters[0].done()) or self._take_place()):
+            waiter = self._waiters.popleft()
+            if not gave_up:
                 waiter.set_result(None)
+
+    def _take_place(self) -> bool:
+        """Calls leave evenly, a little faster than the window can turn over.
+
+        Calls sent in a crowd come back in one, and their places idle while we work through it. And when
+        the window grows, a first refusal is back before a flood has left.
+        """
+        if self.in_flight >= self.size or self._timer:
+            return False
+        if self._next_turn > (now := perf_counter()):
+            self._timer = self._loop.call_later(max(self._next_turn - now, 0.001), self._resume)
+            return False
+        self._next_turn = max(self._next_turn, now - _BURST * self._gap) + self._gap
+        self.in_flight += 1
+        return True
+
+    def _resume(self) -> None:
+        self._timer = None
+        self._admit()
