@@ -10,8 +10,6 @@ from code4uie.job.solve import Solver
 from code4uie.job.tally import Tally
 
 _LOW_WATER = 64
-_TURN = 16
-"""Items that a worker may finish from kept replies before it lets the loop do other things."""
 
 
 class Deferred(Exception):
@@ -88,15 +86,12 @@ class Scheduler:
 
     async def _work(self) -> None:
         try:
-            finished = 0
             while self._items and len(self._workers) <= self._workers_wanted():
                 item = self._items.popleft()
                 if len(self._items) == _LOW_WATER:
                     self._hungry.set()
                 self._hire()
                 await self._finish(item)
-                if (finished := finished + 1) % _TURN == 0:
-                    await asyncio.sleep(0)
         except Exception as error:
             self.stop(error)
         finally:
@@ -118,9 +113,8 @@ class Scheduler:
         if not (document.unfinished or document.deferred):
             await self._on_document(document)
         if (result or failure) and (hopeless := self._tally.piece_ended(document, result, failure)):
-            if (
-                document.unfinished and not self._ended.done()
-            ):  # Noted as failed, it cannot stop the next run too.
+            # Noted as failed, it cannot stop the next run too.
+            if document.unfinished and not self._ended.done():
                 document.failure = hopeless
                 await self._on_document(document)
             raise JobStopped(hopeless)

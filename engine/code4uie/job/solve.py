@@ -1,5 +1,6 @@
 """One piece of text through prompt, call, parse and ground, whatever the task and wherever the model is."""
 
+import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -63,6 +64,8 @@ class Solver:
                 return Record(piece.id, text, problems=problems, **nothing), needs_more
             second = plan.recipe.second_stage(text, picks, classes)
             reply, needs_more = await self._whole_reply(second, text, urgent=True)
+        # Replies that came together are then parsed together, which is quicker, and kept ones take turns.
+        await asyncio.sleep(0)
         started = perf_counter()
         found = parse(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
         if problems:
