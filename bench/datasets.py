@@ -1,4 +1,4 @@
-"""The open data sets, laid out as docs/benchmarks.md describes."""
+"""The data sets, laid out as docs/benchmarks.md describes."""
 
 import os
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class DataSet:
     def sample(self, split: str, size: int, *, with_events: bool = False) -> list[Record]:
         """Seeded, and a smaller sample is the start of a larger one. Articles are cut into sentences."""
         records = self.records(split)
-        if self.schema == "casie":
+        if self.schema in ("casie", "ace04", "ace05"):
             records = [piece for record in records for piece in cut(record, spans_of(record, "sentence"))]
         chosen = [record for record in records if record.events or not with_events]
         Random(0).shuffle(chosen)
@@ -55,7 +55,10 @@ SETS = {
     "casie": DataSet("casie", "ee", _CASIE("train"), _CASIE("test"), _CASIE("dev")),
     "phee": DataSet("phee", "ee", "phee/json/train.json.gz", "phee/json/dev.json"),
     "genia": DataSet(None, "ner", "genia/dev.jsonlines", "genia/dev.jsonlines"),
+    "ace04": DataSet("ace04", "ner", "ace04/train.json", "ace04/test.json"),
+    "ace05": DataSet("ace05", "ee", "ace05/train.json", "ace05/test.json", "ace05/dev.json"),
 }
+OPEN_SETS = ("conll03", "conll04", "ade", "nyt", "casie", "phee")
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:

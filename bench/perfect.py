@@ -6,7 +6,7 @@ python -m bench.perfect
 import json
 import re
 
-from bench.datasets import SETS, table
+from bench.datasets import OPEN_SETS, SETS, table
 from code4uie import Extractor, Method, Record, evaluate
 from code4uie.score import Evaluation
 from code4uie.split import sentences
@@ -78,7 +78,7 @@ def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
 
 if __name__ == "__main__":
     rows = []
-    for name in SETS:
+    for name in (*OPEN_SETS, "genia"):
         gold = gold_of(name)
         for measure, score in ceiling(name, gold).measures.items():
             rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])

@@ -52,13 +52,13 @@ def trial(name: str, count: int, concurrency: int | None, **server):
     return served
 
 
-def side_by_side(repeats: int, concurrency: int, **server) -> str:
+def side_by_side(repeats: int, concurrency: int, count: int, **server) -> str:
     rates: dict[str, list[float]] = {
         name: [] for name in ("aiohttp", FIXED, "lm-deluge", RETRIEVED, *_SLOW_PEERS)
     }
     for _ in range(repeats):
         for name, runs in rates.items():
-            run = trial(name, 3_000 if name in _SLOW_PEERS else 20_000, concurrency, **server)
+            run = trial(name, count // 8 if name in _SLOW_PEERS else count, concurrency, **server)
             if run.lost:
                 raise RuntimeError(f"{name} lost {run.lost} documents, so its rate would mean nothing")
             runs.append(run.rate)
@@ -69,11 +69,12 @@ def side_by_side(repeats: int, concurrency: int, **server) -> str:
 
 
 def instant(repeats: int) -> str:
-    return side_by_side(repeats, 64)
+    return side_by_side(repeats, 64, 24_000)
 
 
 def latency(repeats: int) -> str:
-    return side_by_side(repeats, 1_000, latency=0.5)
+    """A long run: calls that come in waves of 1,000 would make a short one's rate pass what is possible."""
+    return side_by_side(repeats, 1_000, 48_000, latency=0.5)
 
 
 def quota(repeats: int) -> str:

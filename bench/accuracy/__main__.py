@@ -2,6 +2,7 @@
 
     python -m bench.accuracy ner re ed eae ee            each task, with the default settings
     python -m bench.accuracy recipes tokens ablations few
+    python -m bench.accuracy peer --model llamacpp:NAME --base-url URL
 
 Every run is a job under bench/runs/accuracy, so the same command resumes.
 """
@@ -11,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from bench.accuracy.baselines import TextStyle, looked_up
+from bench.accuracy.baselines import TextStyle, by_langextract, looked_up
 from bench.accuracy.runs import Outcome, Run, Setup, interval, perform, sample, scored
-from bench.datasets import SETS, table
+from bench.datasets import OPEN_SETS, SETS, table
 from code4uie import Method
 
 SET_OF_TASK = {"ner": "conll03", "re": "conll04", "ed": "phee", "eae": "phee", "ee": "phee"}
@@ -28,8 +29,8 @@ def cells(run: Run, setup: Setup, wrap=None) -> list[object]:
 
 
 def one_task(task: str, setup: Setup) -> str:
-    name = SET_OF_TASK[task]
-    return table(["Task", "Set", *COLUMNS], [[task, name, *cells(Run(name, 100, task), setup)]])
+    rows = [[task, name, *cells(Run(name, 100, task), setup)] for name in setup.sets or [SET_OF_TASK[task]]]
+    return table(["Task", "Set", *COLUMNS], rows)
 
 
 def against_the_paper(ks: dict[str, int], size: int, setup: Setup) -> str:
@@ -49,13 +50,11 @@ def against_the_paper(ks: dict[str, int], size: int, setup: Setup) -> str:
 
 
 def recipes(setup: Setup) -> str:
-    return against_the_paper(
-        dict.fromkeys(("conll03", "conll04", "ade", "nyt", "casie", "phee"), 8), 150, setup
-    )
+    return against_the_paper(dict.fromkeys(setup.sets or OPEN_SETS, 8), 150, setup)
 
 
 def tokens(setup: Setup) -> str:
-    return against_the_paper(PAPERS_K, 100, setup)
+    return against_the_paper({name: PAPERS_K.get(name, 10) for name in setup.sets or PAPERS_K}, 100, setup)
 
 
 def ablations(setup: Setup) -> str:
@@ -79,6 +78,19 @@ def few(setup: Setup) -> str:
     return table(["CoNLL03", *COLUMNS], rows)
 
 
+def peer(setup: Setup) -> str:
+    """LangExtract needs a chat endpoint, and cannot retrieve. So it gets eight examples, and so do we."""
+    eight = Run("conll03", 100, labels=8)
+    gold = sample("conll03", setup.size or 100)
+    theirs = scored(by_langextract(gold, eight.examples, setup), gold, "ner")
+    rows = [
+        ["LangExtract, 8 fixed examples", theirs.f1, interval(theirs.resampled()), ""],
+        ["code4uie, the same 8", *cells(eight, setup)],
+        ["code4uie, 8 retrieved", *cells(Run("conll03", 100), setup)],
+    ]
+    return table(["CoNLL03", *COLUMNS], rows)
+
+
 def plot(setup: Setup) -> None:
     from matplotlib.figure import Figure
 
@@ -92,7 +104,7 @@ def plot(setup: Setup) -> None:
 
 if __name__ == "__main__":
     parts = {task: partial(one_task, task) for task in SET_OF_TASK}
-    parts |= {part.__name__: part for part in (recipes, tokens, ablations, few)}
+    parts |= {part.__name__: part for part in (recipes, tokens, ablations, few, peer)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--model", default="local")
@@ -102,6 +114,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--size", type=int, help="sentences in every run, in place of each table's own number"
     )
+    parser.add_argument("--sets", nargs="+", choices=SETS, help="for a task, recipes or tokens")
     parser.add_argument("--anonymiser", help="a flair tagger, such as the one that bench/tagger.py trains")
     parser.add_argument("--heads", default="rule", help="a spaCy model for EAE's Argument Head F1")
     given = vars(parser.parse_args())

@@ -1,10 +1,12 @@
-"""What the code prompt is measured against: a look-up with no model, and the paper's text-style prompt."""
+"""What we are measured against: a look-up with no model, LangExtract, and the paper's text-style prompt."""
 
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from code4uie import Limits, Record
+from bench.accuracy.runs import Setup
+from bench.peers import run_peer
+from code4uie import Files, Limits, Record
 from code4uie.call.cost import Budget
 from code4uie.call.model import Reply
 from code4uie.call.target import Target
@@ -33,6 +35,30 @@ def looked_up(pool: list[Record], sentences: list[Record]) -> list[Record]:
         )
         for sentence in sentences
     ]
+
+
+def by_langextract(sentences: list[Record], examples: list[Record], setup: Setup) -> list[Record]:
+    if not setup.base_url:
+        raise SystemExit("LangExtract needs a server on this machine: give --model and --base-url")
+    documents, shown, output = (
+        setup.folder / f"langextract-{part}-{len(sentences)}.jsonl"
+        for part in ("input", "examples", "results")
+    )
+    if not output.exists():
+        setup.folder.mkdir(parents=True, exist_ok=True)
+        for path, records in ((documents, sentences), (shown, examples)):
+            path.write_bytes(b"".join(map(Record.to_line, records)))
+        name = setup.model.partition(":")[2]
+        run_peer(
+            "langextract",
+            url=setup.base_url,
+            documents=documents,
+            examples=shown,
+            concurrency=1,
+            output=output,
+            model=name,
+        )
+    return list(Files(output))
 
 
 class TextStyle:

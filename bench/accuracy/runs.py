@@ -1,11 +1,9 @@
 """One configuration on one sample, and its score."""
 
-import json
 import re
-import time
 from dataclasses import dataclass, field, replace
 from functools import cache
-from random import Random
+from pathlib import Path
 
 import numpy as np
 
@@ -25,6 +23,7 @@ class Setup:
     api_key_env: str | None
     budget: float | None
     size: int | None
+    sets: list[str] | None
     anonymiser: str | None
     heads: str
 
@@ -48,13 +47,17 @@ class Run:
         parts = [self.data, self.task or SETS[self.data].task, method.recipe, method.k, method.retrieval]
         return "-".join(map(str, [*parts, method.stages, self.labels]))
 
+    @property
+    def examples(self) -> list[Path] | list[Record]:
+        data = SETS[self.data]
+        return data.files("pool") if self.labels is None else data.sample("pool", self.labels)
+
 
 @dataclass(frozen=True)
 class Outcome:
     counts: np.ndarray
     """A row a sentence: correct, predicted, gold."""
     prompt_tokens: float = 0
-    sentences_a_minute: float = 0
 
     @property
     def f1(self) -> float:
@@ -89,32 +92,23 @@ def perform(run: Run, setup: Setup, wrap=None) -> Outcome:
     data = SETS[run.data]
     task = run.task or data.task
     gold = sample(run.data, setup.size or run.size, task == "eae")
-    pool = data.files("pool")
-    if run.labels is not None:
-        pool = Random(0).sample(data.sample("pool", 2_000), run.labels) or None
     output = setup.folder / f"{run.name}{'-text' * bool(wrap)}.jsonl"
     method = replace(run.method, anonymiser=setup.anonymiser if run.method.retrieval == "anonymous" else None)
     model = {"model": setup.model, "base_url": setup.base_url, "api_key_env": setup.api_key_env}
     with Extractor(
         data.schema,
-        examples=pool,
+        examples=run.examples or None,
         task=task,
         method=replace(method, split="none"),
         limits=Limits(budget=setup.budget),
         **({"model": wrap(**model)} if wrap else model),
     ) as extractor:
-        started = time.perf_counter()
-        summary = extractor.run(gold, output)
-        clock = output.with_suffix(".seconds")
-        if summary.done > summary.resumed:
-            clock.write_text(json.dumps([summary.done - summary.resumed, time.perf_counter() - started]))
+        extractor.run(gold, output)
     results = list(Files(output))
-    sentences, seconds = json.loads(clock.read_text()) if clock.exists() else (0, 1)
     return scored(
         results,
         gold,
         task,
         setup.heads if task == "eae" else None,
         prompt_tokens=job_status(output).spent.input_tokens / len(results),
-        sentences_a_minute=60 * sentences / seconds,
     )
