@@ -6,6 +6,7 @@ from pathlib import Path
 from random import Random
 
 from code4uie import Files, Record
+from code4uie.job.feed import MAX_PIECES
 from code4uie.options import TaskName
 from code4uie.split import cut, spans_of
 
@@ -59,6 +60,11 @@ SETS = {
     "ace05": DataSet("ace05", "ee", "ace05/train.json", "ace05/test.json", "ace05/dev.json"),
 }
 OPEN_SETS = ("conll03", "conll04", "ade", "nyt", "casie", "phee")
+
+
+def in_loads(items: list) -> list[list]:
+    """As many at a time as a job retrieves for."""
+    return [items[at : at + MAX_PIECES] for at in range(0, len(items), MAX_PIECES)]
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:

@@ -1,6 +1,6 @@
 """MPNet as code4uie runs it, beside `SentenceTransformer.encode` with its defaults.
 
-python -m bench.encoder [--pool 922] [--queries 288]
+python -m bench.encoder [--set conll03] [--pool 768] [--queries 256]
 """
 
 import argparse
@@ -9,12 +9,9 @@ import time
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from bench.datasets import SETS, table
+from bench.datasets import SETS, in_loads, table
 from code4uie.retrieve.embedding import DEFAULT_ENCODER
 from code4uie.retrieve.transformer import load_encoder
-
-LOAD = 128
-"""The sentences that a job retrieves for at a time."""
 
 
 def neighbours(encode, pool: list[str], queries: list[str]) -> tuple[float, np.ndarray]:
@@ -30,7 +27,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set", default="conll03", choices=SETS)
     parser.add_argument("--pool", type=int, default=768)
-    parser.add_argument("--queries", type=int, default=128)
+    parser.add_argument("--queries", type=int, default=256)
     given = parser.parse_args()
     pool, queries = (
         list(dict.fromkeys(record.text for record in SETS[given.set].sample(split, size)))
@@ -39,7 +36,7 @@ if __name__ == "__main__":
     ours = load_encoder(DEFAULT_ENCODER)
     plain_rate, plain = neighbours(SentenceTransformer(DEFAULT_ENCODER).encode, pool, queries)
     rate, found = neighbours(
-        lambda texts: np.concatenate([ours(texts[at : at + LOAD]) for at in range(0, len(texts), LOAD)]),
+        lambda texts: np.concatenate([ours(load) for load in in_loads(texts)]),
         pool,
         queries,
     )

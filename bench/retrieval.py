@@ -8,7 +8,7 @@ Coverage is the share of a sentence's gold mentions, by type and string, that it
 import argparse
 import time
 
-from bench.datasets import SETS, table
+from bench.datasets import SETS, in_loads, table
 from code4uie import Method
 from code4uie.job.plan import Plan
 from code4uie.prompt.tokens import chat_tokens
@@ -19,11 +19,7 @@ def measure(name: str, split: str, retrieval: str, size: int) -> list[object]:
     plan = Plan(data.schema, data.files("pool"), data.task, Method(retrieval=retrieval), header_is_free=False)
     sentences, search = data.sample(split if getattr(data, split) else "test", size), plan.search
     started = time.perf_counter()
-    picks = [
-        found
-        for at in range(0, len(sentences), 128)
-        for found in plan.picks(sentences[at : at + 128], search)
-    ]
+    picks = [found for load in in_loads(sentences) for found in plan.picks(load, search)]
     seconds = time.perf_counter() - started
     covered = wanted = tokens = 0
     for sentence, found in zip(sentences, picks, strict=True):

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench.datasets import RUNS, table
+from bench.datasets import RUNS, in_loads, table
 from bench.endpoint import endpoint
 from bench.workload import POOL, command, documents, finish, real_sentences
 from code4uie import Files, Method, Record
@@ -49,8 +49,8 @@ def pool(folder: Path) -> str:
         started = time.perf_counter()
         plan = Plan("conll03", index, None, Method(), header_is_free=False)
         search, opened = plan.search, time.perf_counter()
-        for at in range(0, len(queries), 128):
-            plan.picks(queries[at : at + 128], search)
+        for load in in_loads(queries):
+            plan.picks(load, search)
         rate = len(queries) / (time.perf_counter() - opened)
         with endpoint() as served:
             one = command(documents(1), "--schema", "conll03", "--examples", index, url=served.url)

@@ -18,7 +18,8 @@ from code4uie.retrieve.index import Search
 
 _MAX_ROWS = 512
 _MAX_CHARS = 1_000_000
-_MAX_PIECES = 256
+MAX_PIECES = 256
+"""The most sentences that examples are retrieved for at a time."""
 
 Rows = Iterator[Record | BadRow]
 
@@ -82,7 +83,7 @@ def loads(
             load.documents.append(document)
             for number, (start, piece) in enumerate(pieces):
                 load.items.append(Item(document, number, start, piece))
-                if len(load.items) == _MAX_PIECES:
+                if len(load.items) == MAX_PIECES:
                     yield load
                     load = Load()
         yield load
@@ -169,7 +170,7 @@ def _groups(rows: Rows) -> Iterator[list[Record | BadRow]]:
 
 def _arrivals(rows: Rows) -> Iterator[list[Record | BadRow]]:
     """Whatever a pipe or generator has given so far. No row waits for the next."""
-    arrived: Queue[Record | BadRow | BaseException] = Queue(_MAX_PIECES)
+    arrived: Queue[Record | BadRow | BaseException] = Queue(MAX_PIECES)
     closed = Event()
 
     def pull() -> None:

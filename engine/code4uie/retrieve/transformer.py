@@ -12,7 +12,7 @@ from code4uie.hardware import best_device
 from code4uie.retrieve import int8
 from code4uie.retrieve.graph import Vectors
 
-_BATCH_TOKENS = {"cpu": 384, "mps": 4_096, "cuda": 16_384}
+_BATCH_TOKENS = {"cpu": 512, "mps": 4_096, "cuda": 16_384}
 
 
 @cache
