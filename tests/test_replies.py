@@ -118,6 +118,7 @@ def test_nothing_found_is_no_problem(reply):
         "None of this is clear to me.",
         '{"people": ["Ada"],\n"events": []\n}',
         "Person: Ada\nHire: None",
+        "result = []\nfor word in text.split():\n    result += [word]",
         '\\"' * 200_000,
         "x" * 600_000,
     ],

@@ -37,22 +37,38 @@ def prompts(text, *replies, schema=SCHEMA, **options):
 
 
 def test_the_default_prompt():
-    assert prompts("Ada left.", examples=EXAMPLES)[0].code == (
+    assert prompts("Ada left.", examples=EXAMPLES)[0].code.partition("# The task:\n")[2] == (
         'class Person(Entity): "A named human being."\n'
         'class Company(Entity): "A named business."\n'
         'class WorkFor(Relation): "head is employed by tail."; head: Person; tail: Company\n'
         'class Hire(Event): "Someone starts a job."; trigger: str; employee: list[Person]; '
         'employer: list[Company | Person]; negated: bool = False; tense: Literal["past", "future"] = "past"\n'
         "# List all entities, relations, events in text, in order, copying its words exactly. "
-        "Answer in code only.\n"
-        '# Like this: result = [Person("..."), WorkFor(Person("..."), Company("...")), '
-        'Hire("...", employee=[Person("...")])], or result = [] if there are none.\n\n'
+        "Answer in code only.\n\n"
         'text = "It rained."  # entities only\nresult = []\n\n'
         'text = "Cy joined Initech."\n'
         'result = [Person("Cy"), Company("Initech"), WorkFor(Person("Cy"), Company("Initech")), '
         'Hire("joined", employee=[Person("Cy")], negated=True)]\n\n'
         'text = "Ada left."\nresult = ['
     )
+
+
+@pytest.mark.parametrize(
+    ("task", "answer"),
+    [
+        ("ner", '[Animal("red fox"), Animal("crows"), Food("cheese")]'),
+        ("re", '[Steals(Animal("red fox"), Food("cheese")), Steals(Animal("crows"), Food("cheese"))]'),
+        ("ed", '[Theft("stole")]'),
+        ("ee", '[Theft("stole", thief=[Animal("red fox"), Animal("crows")], goods=[Food("cheese")])]'),
+    ],
+)
+def test_with_no_examples_a_miniature_job_shows_the_form_of_the_answer(task, answer):
+    assert f"result = {answer}\n" in prompts("Ada left.", task=task)[0].header
+
+
+def test_enough_examples_need_no_miniature():
+    examples = [{"text": f"It rained {number} times.", "entities": []} for number in range(8)]
+    assert prompts("Ada left.", examples=examples, task="ner")[0].header.startswith("class Person")
 
 
 def test_the_papers_prompt():
@@ -74,7 +90,7 @@ def test_the_second_stage_shows_the_imported_classes_and_their_arguments_classes
     first, second = prompts("They wed.", "from Event import Marry", "None", schema="ace05", task="ee")
     assert "class Attack" in first.code
     assert "list[" not in first.code
-    shown = {node.name for node in ast.parse(second.header).body}
+    shown = {node.name for node in ast.parse(second.header.partition("# The task:")[2]).body}
     assert {"Life", "Marry", "Person"} <= shown
     assert not shown & {"Attack", "Die", "Weapon"}
 

@@ -14,6 +14,7 @@ _CUT_OFF = ("cut-off", "the reply ran out of room, so items may be missing")
 
 _empty_answer = re.compile(r"(?:^|[=:`*]|import) *+(?:None|\[\s*+\])[ .`*]*+\r?$", re.MULTILINE).search
 _collected_string = re.compile(r"""[\[{(]\s*+["']""").search
+_statement = re.compile(r"^ *+(?:for|while|if|def) [^\n]*:\r?$", re.MULTILINE).search
 _labelled_lines = re.compile(r"^[ *-]*+(\w++)\**+: *+(?!None)\w", re.MULTILINE).findall
 _answer_start = re.compile(r"^(?:result\w*+ = (?!\[\]\n(?!\n))|\w++ = \w++\(|None)", re.MULTILINE).search
 _next_question = re.compile(r'\n(?:text = |""")').search
@@ -65,10 +66,10 @@ def parse_imports(
 
 
 def _says_nothing(code: str, schema: Schema) -> bool:
-    """Whether the reply has an empty answer, and no items in some form that is not code."""
+    """Whether the reply has an empty answer, and neither items in another form nor a program to add some."""
     code = re.sub(r"#[^\n]*+|^text = [^\n]*+", "", code, flags=re.MULTILINE)
     lists_items = any(schema.find(kind, name) for name in _labelled_lines(code) for kind in schema.kinds)
-    return bool(_empty_answer(code)) and not (lists_items or _collected_string(code))
+    return bool(_empty_answer(code)) and not (lists_items or _collected_string(code) or _statement(code))
 
 
 def _problems(notes: list[tuple[str, str]], text: str) -> tuple[Problem, ...]:

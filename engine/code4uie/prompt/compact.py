@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
+from code4uie.prompt import miniature
 from code4uie.prompt.form import Prompt, Shot
 from code4uie.prompt.recipe import Recipe, annotation, attribute_values, marked, quote
 from code4uie.records import EventMention, Mention, Record
@@ -30,7 +32,7 @@ class CompactRecipe(Recipe):
 
     def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         shots = tuple(map(self._shot, reversed(picks)))
-        header = self._header(self._every_name, len(self.pool) < self.default_k)
+        header = self._header(self._every_name, bool(shots))
         return Prompt(header, shots, _question(text), self.room(text), _OPENING, _STOP, shared)
 
     def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
@@ -44,7 +46,7 @@ class CompactRecipe(Recipe):
         examples = [self.example(pick) for pick in reversed(picks)]
         relevant = [e for e in examples if any(cls.name in names for cls, _ in self.items(e))]
         shots = tuple(self._worked(example, names) for example in relevant)
-        header = self._header(names, not shots)
+        header = self._header(names, bool(shots))
         return Prompt(
             header, shots, _question(text), self.room(text), _OPENING, _STOP, header_is_shared=False
         )
@@ -52,14 +54,11 @@ class CompactRecipe(Recipe):
     def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
         cls = self.class_of(event)
         like = list(self.events_like(picks, cls))[::-1]
-        shots = tuple(
-            Shot(_event_question(example.text, other, item), f"{_OPENING}{self.call(other, item)}]")
-            for example, other, item in like
-        )
+        shots = tuple(starmap(self._worked_event, like))
         names = tuple(sorted({cls.name, *(other.name for _, other, _ in like)}))
         question = _event_question(text, cls, event)
         opening = f"{_OPENING}{cls.name}({quote(event.trigger.text)}"
-        header = self._header(names, not shots)
+        header = self._header(names, bool(shots))
         return Prompt(header, shots, question, self.room(text), opening, _STOP, header_is_shared=False)
 
     def answer(self, example: Record) -> str:
@@ -85,23 +84,37 @@ class CompactRecipe(Recipe):
         calls = [self.call(cls, item) for cls, item in self.items(example) if not names or cls.name in names]
         return Shot(self._asked(example), f"{_OPENING}{', '.join(calls)}]")
 
+    def _worked_event(self, example: Record, cls: Class, event: EventMention) -> Shot:
+        return Shot(_event_question(example.text, cls, event), f"{_OPENING}{self.call(cls, event)}]")
+
     def _asked(self, example: Record) -> str:
         """An example that is labelled in part says so, or it would teach that the rest is absent."""
         kinds = [kind for kind in self.task.kinds if getattr(example, kind) is not None]
         note = f"  # {' and '.join(kinds)} only" if len(kinds) < len(self.task.kinds) else ""
         return _question(example.text) + note
 
-    def _write_header(self, names: tuple[str, ...], with_pattern: bool) -> str:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool) -> str:
+        if has_shots and len(self.pool) >= self.default_k:
+            return self._classes(names)
+        return (
+            f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{self._classes(names)}"
+        )
+
+    def _classes(self, names: tuple[str, ...]) -> str:
         asked = [self.schema[name] for name in names]
         shown = self.schema.needed_by(asked, with_roles=self.task.with_roles)
         wanted = "the event's arguments" if self.task.events_given else f"all {', '.join(self.task.kinds)}"
         lines = [self._line(cls) for cls in shown]
         lines.append(f"# List {wanted} in text, in order, copying its words exactly. Answer in code only.")
-        if with_pattern:
-            first_of_kind = {cls.kind: cls for cls in reversed(asked) if not cls.abstract}
-            patterns = ", ".join(map(self._pattern, reversed(first_of_kind.values())))
-            lines.append(f"# Like this: result = [{patterns}], or result = [] if there are none.")
         return "\n".join(lines)
+
+    def _miniature(self) -> str:
+        small, example = CompactRecipe(miniature.SCHEMA, self.task, ()), miniature.EXAMPLE
+        if self.task.events_given:
+            shot = small._worked_event(example, small.class_of(miniature.THEFT), miniature.THEFT)
+        else:
+            shot = small._worked(example)
+        return f"{small._classes(small._every_name)}\n\n{shot.question}\n{shot.answer}"
 
     def _line(self, cls: Class, *, with_fields: bool = True) -> str:
         parts = [quote(cls.doc)] if cls.doc else []
@@ -118,15 +131,6 @@ class CompactRecipe(Recipe):
                     type_ = f"list[{type_}]" if cls.kind == "events" else type_
                 parts += [f"{field.name}: {type_}", *[quote(field.doc)] * bool(field.doc)]
         return f"class {cls.name}({cls.parent}): {'; '.join(parts) or 'pass'}"
-
-    def _pattern(self, cls: Class) -> str:
-        def filler(role: Role) -> str:
-            return next((f'{entity.name}("...")' for entity in self.schema.fillers(role)), '"..."')
-
-        if cls.kind == "relations":
-            return f"{cls.name}({', '.join(map(filler, cls.roles))})"
-        roles = "".join(f", {role.name}=[{filler(role)}]" for role in cls.roles[: self.task.with_roles])
-        return f'{cls.name}("..."{roles})'
 
 
 def _question(text: str) -> str:
