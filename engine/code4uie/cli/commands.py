@@ -59,7 +59,10 @@ def index(arguments: Namespace) -> int:
 def evaluate(arguments: Namespace) -> int:
     gold = code4uie.Files(*arguments.gold)
     evaluation = code4uie.evaluate(arguments.results, gold, task=arguments.task, heads=arguments.heads)
-    display.as_json(evaluation.to_json()) if arguments.json else display.evaluation(evaluation)
+    if arguments.json:
+        display.as_json(evaluation.to_json())
+    else:
+        display.evaluation(evaluation)
     return 0
 
 
@@ -93,7 +96,10 @@ def convert(arguments: Namespace) -> int:
 
 def status(arguments: Namespace) -> int:
     summary = code4uie.job_status(arguments.output)
-    display.as_json(summary) if arguments.json else display.status(summary)
+    if arguments.json:
+        display.as_json(summary)
+    else:
+        display.status(summary)
     return 0
 
 
@@ -122,9 +128,10 @@ def bench(arguments: Namespace) -> int:
             arguments.rpm = arguments.tpm = arguments.api_key_env = None
         steps = stack.enter_context(_extractor(arguments)).sweep(_files(arguments), calls=arguments.calls)
     best = sweep.best(steps)
-    display.as_json({"concurrency": best.concurrency, "steps": steps}) if arguments.json else display.sweep(
-        steps, best
-    )
+    if arguments.json:
+        display.as_json({"concurrency": best.concurrency, "steps": steps})
+    else:
+        display.sweep(steps, best)
     if arguments.plot:
         sweep.plot(steps, Path(arguments.plot))
     return 0

@@ -209,8 +209,8 @@ def _report(summary: "Summary") -> list[str]:
         f"{summary.done:,} done{f' ({summary.resumed:,} by earlier runs)' * bool(summary.resumed)}, "
         f"{summary.failed:,} failed, {summary.bad_rows:,} bad rows in {_clock(summary.seconds)}; "
         f"{summary.documents_a_second:,.2f} documents a second; bottleneck: {summary.bottleneck}",
-        f"{spent.calls:,} calls, {spent.input_tokens:,} tokens in ({spent.cached_tokens:,} cached), "
-        f"{spent.output_tokens:,} out{money}",
+        f"{spent.calls:,} call{'s' * (spent.calls != 1)}, {spent.input_tokens:,} tokens in "
+        f"({spent.cached_tokens:,} cached), {spent.output_tokens:,} out{money}",
     ]
     return lines + [f"problems: {counted(summary.problems)}"] * bool(summary.problems)
 
