@@ -98,5 +98,6 @@ if __name__ == "__main__":
                         documents(1_400 * workers), "-o", output, *flags, "--ray", address, url=served.url
                     )
                 )
-            rows.append([workers, served.rate])
+            # Sentences come from the workers in large loads, so the middle of a run would give a skewed rate.
+            rows.append([workers, served.accepted / (served.last_accepted - served.first_accepted)])
     print(table(["One-core workers", "Sentences a second"], rows))
