@@ -81,7 +81,7 @@ def kills(folder: Path) -> str:
     moments, width = random.Random(0), 8
     flags = ("--schema", "conll03", "--stages", 2, "--concurrency", width)
     unbroken, killed = folder / "unbroken.jsonl", folder / "killed.jsonl"
-    inputs = documents(10_000)
+    inputs = documents(20_000)
     with endpoint(latency=0.002) as whole:
         finish(command(inputs, "-o", unbroken, *flags, url=whole.url))
     with endpoint(latency=0.002) as served:
@@ -94,7 +94,7 @@ def kills(folder: Path) -> str:
                 time.sleep(0.002)
             time.sleep(moments.random() * (0.7 if early else 0.1))
             if process.poll() is not None:
-                raise RuntimeError("the job ended before its kill")
+                raise RuntimeError(f"the job ended before its kill, with status {process.returncode}")
             process.kill()
             process.wait()
         finish(job)
