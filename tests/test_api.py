@@ -140,6 +140,12 @@ def test_convert_replaces_no_file_unasked_and_never_a_jobs_results(job):
     assert [job.cli("view", job.output).status for _ in range(2)] == [0, 0]
 
 
+def test_convert_shows_where_a_label_is_flawed(job):
+    job.given([{"id": "a", "text": "Ada left.", "entities": [{"type": "Person", "text": "Aba"}]}])
+    outcome = job.cli("convert", job.input, "-o", job.folder / "checked.jsonl")
+    assert "a: not-in-text: Aba (at 'Ada left.')" in outcome.err
+
+
 def test_bench_stays_within_its_calls_and_names_a_width(job):
     job.given(documents(400))
     job.server.slots, job.server.latency = 4, 0.03

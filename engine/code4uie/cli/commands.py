@@ -20,6 +20,7 @@ from code4uie.records import BadRow
 from code4uie.schema import shipped_schemas
 
 _DEMO = Path(__file__).parents[1] / "demo"
+_SHOWN_OF_A_KIND = 3
 
 
 def demo(arguments: Namespace) -> int:
@@ -82,7 +83,11 @@ def convert(arguments: Namespace) -> int:
                 continue
             counts["documents"] += 1
             counts.update({str(kind): len(getattr(row, kind)) for kind in row.labelled})
-            flaws.update(problem.kind for problem in row.problems)
+            for problem in row.problems:
+                flaws[problem.kind] += 1
+                if flaws[problem.kind] <= _SHOWN_OF_A_KIND:
+                    passage = row.text[problem.start : problem.end][:80]
+                    display.say(f"{row.id}: {problem.kind}: {problem.detail} (at {passage!r})")
             yield row
 
     lost = code4uie.convert(records(), output, to=arguments.to)
