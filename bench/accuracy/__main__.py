@@ -86,7 +86,6 @@ def peer(setup: Setup) -> str:
     rows = [
         ["LangExtract, 8 fixed examples", theirs.f1, interval(theirs.resampled()), ""],
         ["code4uie, the same 8", *cells(eight, setup)],
-        ["code4uie, 8 retrieved", *cells(Run("conll03", 100), setup)],
     ]
     return table(["CoNLL03", *COLUMNS], rows)
 
