@@ -16,7 +16,9 @@ from code4uie.prompt.tokens import chat_tokens
 
 def measure(name: str, split: str, retrieval: str, size: int) -> list[object]:
     data = SETS[name]
-    plan = Plan(data.schema, data.files("pool"), data.task, Method(retrieval=retrieval), header_is_free=False)
+    plan = Plan(
+        data.schema, data.files("pool"), data.task, Method(k=8, retrieval=retrieval), header_is_free=False
+    )
     sentences, search = data.sample(split if getattr(data, split) else "test", size), plan.search
     started = time.perf_counter()
     picks = [found for load in in_loads(sentences) for found in plan.picks(load, search)]

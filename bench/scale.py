@@ -20,7 +20,7 @@ from bench.workload import POOL, command, documents, finish, real_sentences
 from code4uie import Files, Method, Record
 from code4uie.job.plan import Plan
 
-FLAGS = ("--schema", "conll03", "--examples", POOL, "--concurrency", 64)
+FLAGS = ("--schema", "conll03", "--examples", POOL, "-k", 8, "--concurrency", 64)
 
 
 def million(folder: Path) -> str:
@@ -47,7 +47,7 @@ def pool(folder: Path) -> str:
         os.environ["CODE4UIE_CACHE"], index = str(folder / "cache"), folder / f"index-{source.name}"
         build = finish([sys.executable, "-m", "code4uie", "index", str(source), "-o", str(index)])
         started = time.perf_counter()
-        plan = Plan("conll03", index, None, Method(), header_is_free=False)
+        plan = Plan("conll03", index, None, Method(k=8), header_is_free=False)
         search, opened = plan.search, time.perf_counter()
         for load in in_loads(queries):
             plan.picks(load, search)

@@ -20,7 +20,7 @@ RETRIEVED, FIXED = "code4uie, 8 retrieved", "code4uie, 8 fixed"
 _SLOW_PEERS = ("llm-ie", "curator", "langextract")
 _API = """import sys, code4uie
 inputs, output, schema, task, stages, url, *examples = sys.argv[1:]
-method, limits = code4uie.Method(stages=int(stages)), code4uie.Limits(concurrency=64)
+method, limits = code4uie.Method(k=8, stages=int(stages)), code4uie.Limits(concurrency=64)
 code4uie.Extractor(
     schema, examples=examples, task=task, model="openai:simulated", base_url=url, method=method, limits=limits
 ).run(inputs, output)"""
@@ -43,7 +43,7 @@ def trial(name: str, count: int, concurrency: int | None, **server):
             served.seconds, served.lost = run.seconds, run.lost
         else:
             output = Path(folder, "results.jsonl")
-            flags = ["--examples", POOL if name == RETRIEVED else fixed_examples()]
+            flags = ["-k", 8, "--examples", POOL if name == RETRIEVED else fixed_examples()]
             flags += ["--concurrency", concurrency] if concurrency else []
             served.seconds = finish(
                 command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)
@@ -122,6 +122,7 @@ def tasks(repeats: int) -> str:
                         "-o",
                         output,
                         *flags,
+                        "-k=8",
                         *(f"--examples={path}" for path in examples),
                         url=served.url,
                     )

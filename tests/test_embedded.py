@@ -15,8 +15,10 @@ from code4uie.prompt.form import Prompt, Shot
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from code4uie import int8  # noqa: E402
 from code4uie.call.embedded.packed import ARCHITECTURES  # noqa: E402
 
+HAS_INT8 = int8.is_supported()
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HEADER = '# List the people and places.\nclass Person(Entity): "A human."\nclass Place(Entity): "A city."'
 SHOTS = (
@@ -58,6 +60,7 @@ def one_thread():
 def _float32_on_any_hardware():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("code4uie.call.embedded.decoder.best_device", lambda: ("cpu", False))
+        patch.setattr(int8, "is_supported", lambda: False)
         yield
 
 
@@ -127,7 +130,9 @@ def test_each_architecture_writes_what_generate_does(tiny, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt_neox"])
-def test_a_reply_does_not_depend_on_the_batch(tiny, architecture):
+@pytest.mark.parametrize("in_int8", {False, HAS_INT8})
+def test_a_reply_does_not_depend_on_the_batch(tiny, architecture, in_int8, monkeypatch):
+    monkeypatch.setattr(int8, "is_supported", lambda: in_int8)
     model, _, _ = tiny(architecture)
     prompts = [ask("to Rome " * 5 * n, shots_are_shared=n % 2 == 0, stop=()) for n in range(5)]
     together = [reply.text for reply in replies(model, *prompts)]
@@ -138,6 +143,15 @@ def test_a_reply_does_not_depend_on_the_batch(tiny, architecture):
 def test_it_extracts_and_stops(small):
     (reply,) = replies(small, ask("Bob flew to Rome ."))
     assert (reply.text, reply.cut_off) == ('result = [Person("Bob"), Place("Rome")]', False)
+
+
+@pytest.mark.skipif(not HAS_INT8, reason="int8 needs AVX2")
+def test_int8_gives_the_same_answer_after_steps_that_write_nothing(monkeypatch):
+    monkeypatch.setattr(int8, "is_supported", lambda: True)
+    model = EmbeddedModel(SMALL)
+    (reply,) = replies(model, ask("Bob flew to Rome .", shots=SHOTS * 2))
+    asyncio.run(model.aclose())
+    assert reply.text == 'result = [Person("Bob"), Place("Rome")]'
 
 
 def test_the_openings_last_token_can_grow(small):

@@ -8,8 +8,7 @@ from bench.retrieval import measure
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from code4uie import Extractor, Files, InputError, Method, build_index
-from code4uie.retrieve import int8
+from code4uie import Extractor, Files, InputError, Method, build_index, int8
 from jobs import Scripted, write_lines
 
 TOPICS = ["played football in", "cooked a rich dinner in", "flew an aeroplane to", "bought bank shares in"]

@@ -1,40 +1,31 @@
 """What we are measured against: a look-up with no model, LangExtract, and the paper's text-style prompt."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 
 from bench.accuracy.runs import Setup
 from bench.peers import run_peer
 from code4uie import Files, Limits, Record
 from code4uie.call.cost import Budget
-from code4uie.call.model import Reply
+from code4uie.call.model import Reply, Usage
 from code4uie.call.target import Target
 from code4uie.job.state import JobState
 from code4uie.job.store import Store
 from code4uie.parse.calls import Call, calls_in
 from code4uie.prompt.form import Prompt, Shot
-from code4uie.records import Mention
 
 
-def looked_up(pool: list[Record], sentences: list[Record]) -> list[Record]:
-    """The longest matches among the pool's entities, each with its commonest type."""
-    types = defaultdict(Counter)
-    for record in pool:
-        for entity in record.entities:
-            types[entity.text][entity.type] += 1
-    known = re.compile(rf"(?<!\S)(?:{'|'.join(map(re.escape, sorted(types, key=len, reverse=True)))})(?!\S)")
-    return [
-        Record(
-            sentence.id,
-            sentence.text,
-            entities=tuple(
-                Mention(m[0], *m.span(), types[m[0]].most_common(1)[0][0])
-                for m in known.finditer(sentence.text)
-            ),
-        )
-        for sentence in sentences
-    ]
+class Silent:
+    """Finds nothing, so that the lexicon's look-up is all that is scored."""
+
+    width = 16
+
+    def __init__(self, **_: object) -> None:
+        pass
+
+    async def complete(self, prompt: Prompt) -> Reply:
+        return Reply("result = []", Usage())
 
 
 def by_langextract(sentences: list[Record], examples: list[Record], setup: Setup) -> list[Record]:

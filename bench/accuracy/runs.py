@@ -1,6 +1,7 @@
 """One configuration on one sample, and its score."""
 
 import re
+import shutil
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,8 @@ import numpy as np
 
 from bench.datasets import RUNS, SETS
 from code4uie import Extractor, Files, Limits, Method, Record, evaluate, job_status
+from code4uie.job.store import state_folder
+from code4uie.options import Switch
 from code4uie.score import Score
 
 RESAMPLES = 2_000
@@ -40,12 +43,18 @@ class Run:
     method: Method = field(default_factory=Method)
     labels: int | None = None
     """How many of the pool's sentences may be used. None is all."""
+    wrap: type | None = None
+    """Makes another model out of the one that the setup names."""
 
     @property
     def name(self) -> str:
         method = self.method
-        parts = [self.data, self.task or SETS[self.data].task, method.recipe, method.k, method.retrieval]
-        return "-".join(map(str, [*parts, method.stages, self.labels]))
+        parts = [self.data, self.size, self.task or SETS[self.data].task, method.recipe, method.k]
+        parts += [method.retrieval, method.stages, self.labels, self.wrap and self.wrap.__name__]
+        return "-".join(map(str, parts))
+
+    def with_lexicon(self, lexicon: Switch) -> "Run":
+        return replace(self, method=replace(self.method, lexicon=lexicon))
 
     @property
     def examples(self) -> list[Path] | list[Record]:
@@ -87,12 +96,14 @@ def scored(
     return Outcome(np.array(rows), **figures)
 
 
-def perform(run: Run, setup: Setup, wrap=None) -> Outcome:
-    """`wrap` makes another model out of the one that the setup names."""
-    data = SETS[run.data]
+def perform(run: Run, setup: Setup) -> Outcome:
+    run, data = replace(run, size=setup.size or run.size), SETS[run.data]
     task = run.task or data.task
-    gold = sample(run.data, setup.size or run.size, task == "eae")
-    output = setup.folder / f"{run.name}{'-text' * bool(wrap)}.jsonl"
+    gold = sample(run.data, run.size, task == "eae")
+    output, usual = (setup.folder / f"{run.name}-{lexicon}.jsonl" for lexicon in (run.method.lexicon, "auto"))
+    if usual.exists() and not state_folder(output).exists():
+        # The lexicon changes no prompt, so the replies that were paid for serve again.
+        shutil.copytree(state_folder(usual), state_folder(output))
     method = replace(run.method, anonymiser=setup.anonymiser if run.method.retrieval == "anonymous" else None)
     model = {"model": setup.model, "base_url": setup.base_url, "api_key_env": setup.api_key_env}
     with Extractor(
@@ -101,7 +112,7 @@ def perform(run: Run, setup: Setup, wrap=None) -> Outcome:
         task=task,
         method=replace(method, split="none"),
         limits=Limits(budget=setup.budget),
-        **({"model": wrap(**model)} if wrap else model),
+        **({"model": run.wrap(**model)} if run.wrap else model),
     ) as extractor:
         extractor.run(gold, output)
     results = list(Files(output))

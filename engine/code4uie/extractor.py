@@ -55,7 +55,12 @@ class Extractor:
         self.limits = limits or Limits()
         self._target = Target(model, base_url, api_key_env, dict(request_fields or {}))
         self._plan = Plan(
-            schema, examples, task, method or Method(), header_is_free=self._target.service == "local"
+            schema,
+            examples,
+            task,
+            method or Method(),
+            header_is_free=self._target.service == "local",
+            model_is_weak=self._target.is_weak,
         )
         self._cluster = Cluster(ray, self.limits) if ray else None
         if self._cluster and self._target.service == "local":
@@ -180,6 +185,7 @@ class Extractor:
     async def _run(self, job: Job, hooks: Hooks) -> Summary:
         self._target.check(batch_api=job.batch_api or job.cancel_batches)
         await in_daemon_thread(lambda: warn_if_dear(job, self._search))
+        await in_daemon_thread(lambda: self._plan.ground)  # Counting a lexicon would stall the loop.
         # Two searches a worker, so that each has its next one waiting.
         lanes = 2 * self._cluster.workers if self._cluster else 1
         return await run(job, hooks, self._search, lanes)

@@ -10,6 +10,7 @@ TaskName = Literal["ner", "re", "ed", "eae", "ee"]
 Retrieval = Literal["hybrid", "embedding", "anonymous", "random", "semi-random", "sibling", "fixed"]
 RecipeName = Literal["compact", "paper"]
 Split = Literal["sentence", "passage", "none"]
+Switch = Literal["auto", "on", "off"]
 Stages = Literal["auto", 1, 2]
 
 MAX_K = 200
@@ -17,15 +18,17 @@ MAX_K = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """How prompts are made. These decide the results, so a job keeps them from start to end."""
+    """How prompts are made and answers placed. These decide the results, so a job keeps them throughout."""
 
     k: int | None = None
-    """Examples in each prompt: 8, or 10 with the paper's recipe."""
+    """Examples in each prompt: 4, or all if there are no more than 8. With the paper's recipe, 10."""
     retrieval: Retrieval | None = None
     """hybrid, unless the index was built for another or the recipe is the paper's."""
     stages: Stages = "auto"
     recipe: RecipeName = "compact"
     split: Split = "sentence"
+    lexicon: Switch = "auto"
+    """Correct the answers by what the examples label. `auto` does so only for the small embedded models."""
     encoder: str | None = None
     """A model's name or folder, or `column:NAME` for vectors that come with the examples and the input."""
     anonymiser: str | None = None
@@ -35,6 +38,7 @@ class Method:
         check_choice("retrieval", self.retrieval or "hybrid", Retrieval)
         check_choice("stages", self.stages, Stages)
         check_choice("recipe", self.recipe, RecipeName)
+        check_choice("lexicon", self.lexicon, Switch)
         check_choice("split", self.split, Split)
         if self.k is not None and not 0 <= self.k <= MAX_K:
             raise InputError(f"k must be from 0 to {MAX_K}, not {self.k}")

@@ -57,6 +57,11 @@ class Target:
                 f"a model is local, or PROVIDER:NAME with one of local, {', '.join(SERVICES)}; not {model!r}"
             )
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether the model is one that the lexicon is known to improve. It would hold back a strong one."""
+        return self.service == "local" and self.name.startswith("HuggingFaceTB/SmolLM2-")
+
     def __str__(self) -> str:
         return f"{self.service}:{self.name}"
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import Any, get_args
 
-from code4uie.options import Limits, RecipeName, Retrieval, Split, TaskName
+from code4uie.options import Limits, RecipeName, Retrieval, Split, Switch, TaskName
 
 _EXIT_STATUS = """exit status: 0 all done; 1 some rows were bad or documents failed; 2 bad usage or input;
 3 stopped, and the same command resumes; 130 Ctrl-C"""
@@ -142,13 +142,21 @@ def _job_options(command: argparse.ArgumentParser) -> None:
     )
 
     method = command.add_argument_group("the method")
-    method.add_argument("-k", type=int, metavar="N", help="examples in each prompt (default: 8)")
+    method.add_argument(
+        "-k", type=int, metavar="N", help="examples in each prompt (default: 4, or all of up to 8)"
+    )
     _retrieval_options(method)
     method.add_argument("--stages", choices=("auto", "1", "2"), default="auto")
     method.add_argument(
         "--recipe", choices=get_args(RecipeName), default="compact", help="paper: the baseline"
     )
     method.add_argument("--split", choices=get_args(Split), default="sentence")
+    method.add_argument(
+        "--lexicon",
+        choices=get_args(Switch),
+        default="auto",
+        help="correct a weak model's answers by what the examples label",
+    )
 
     limits, usual = command.add_argument_group("ceilings"), Limits()
     limits.add_argument(

@@ -24,9 +24,8 @@ _SHOWN_OF_A_KIND = 3
 
 
 def demo(arguments: Namespace) -> int:
-    method = Method(k=4)
     with code4uie.Extractor(
-        _DEMO / "schema.py", examples=_DEMO / "examples.jsonl", model=arguments.model, method=method
+        _DEMO / "schema.py", examples=_DEMO / "examples.jsonl", model=arguments.model
     ) as extractor:
         status = _run(extractor, _DEMO / "news.jsonl", arguments.output)
     for record in sorted(code4uie.Files(arguments.output), key=lambda record: record.id):

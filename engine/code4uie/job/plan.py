@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import cached_property
 from statistics import fmean
@@ -10,6 +10,7 @@ from statistics import fmean
 import orjson
 
 from code4uie.errors import InputError
+from code4uie.ground import ground
 from code4uie.options import Method, Retrieval, TaskName
 from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
@@ -38,6 +39,7 @@ PROMPT_VERSION = 1
 
 _WORTH_A_SECOND_CALL = 0.8
 _SAME_TYPE_REACH = 4
+_ENOUGH_FOR_A_LEXICON = 100
 
 
 class Plan:
@@ -49,6 +51,7 @@ class Plan:
         method: Method,
         *,
         header_is_free: bool,
+        model_is_weak: bool = False,
     ) -> None:
         """`header_is_free` says that the model computes a shared header only once."""
         if schema is None and examples is None:
@@ -69,12 +72,26 @@ class Plan:
             self._check_examples(self.pool)
             self.pool = narrowed(self.pool, self.task, self._column)
         recipe = PaperRecipe if method.recipe == "paper" else CompactRecipe
-        self.k = min(recipe.default_k if method.k is None else method.k, len(self.pool or ()))
+        size = len(self.pool or ())
+        self.k = min(recipe.default_k(size) if method.k is None else method.k, size)
         self.recipe = recipe(self.schema, self.task, self.pool if self.pool and self.k else ())
-        if self.k in (0, len(self.pool or ())) and method.recipe == "compact":
+        if self.k in (0, size) and method.recipe == "compact":
             # Every prompt gets every example, so one order serves all of them, and can be cached.
             self.retriever = replace(self.retriever, retrieval="fixed")
         self.stages = self._choose_stages(header_is_free)
+        if method.lexicon == "on" and not size:
+            raise InputError("the lexicon is counted from the examples, so it needs some")
+        helps = model_is_weak and method.recipe == "compact" and self.k > 0 and size >= _ENOUGH_FOR_A_LEXICON
+        self._uses_lexicon = method.lexicon == "on" or (method.lexicon == "auto" and helps)
+
+    @cached_property
+    def ground(self) -> Callable[[Record], Record]:
+        """From a parsed reply to a result."""
+        if not (self.pool and self._uses_lexicon):
+            return ground
+        from code4uie.lexicon import Lexicon
+
+        return Lexicon(self.pool, self.schema, self.task).ground
 
     @cached_property
     def search(self) -> Search | None:
@@ -88,12 +105,13 @@ class Plan:
         return {
             "schema": hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12],
             "task": astuple(self.task),
-            "examples": self.pool.fingerprint[:12] if self.pool and self.k else None,
+            "examples": self.pool.fingerprint[:12] if self.pool and (self.k or self._uses_lexicon) else None,
             "k": self.k,
             "retrieval": " ".join(filter(None, astuple(self.retriever))),
             "stages": self.stages,
             "recipe": self.method.recipe,
             "split": self.method.split,
+            "lexicon": "on" if self._uses_lexicon else "off",
             "prompt version": PROMPT_VERSION,
         }
 

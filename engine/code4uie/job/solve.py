@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from code4uie.call.model import Reply
 from code4uie.errors import PromptTooLong
-from code4uie.ground import ground
 from code4uie.job.plan import Plan
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
@@ -61,7 +60,7 @@ class Solver:
             classes, problems = parse_imports(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
             if not classes:
                 nothing: dict[str, Any] = dict.fromkeys(plan.task.kinds, ())
-                return Record(piece.id, text, problems=problems, **nothing), needs_more
+                return plan.ground(Record(piece.id, text, problems=problems, **nothing)), needs_more
             second = plan.recipe.second_stage(text, picks, classes)
             reply, needs_more = await self._whole_reply(second, text, urgent=True)
         # Replies that came together are then parsed together, which is quicker, and kept ones take turns.
@@ -73,7 +72,7 @@ class Solver:
         if piece.events:
             found = replace(found, events=(self._filled(piece.events[0], found),))
         parsed = perf_counter()
-        result = ground(found)
+        result = plan.ground(found)
         self._seconds["parse"] += parsed - started
         self._seconds["ground"] += perf_counter() - parsed
         return result, needs_more

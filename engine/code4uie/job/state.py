@@ -160,7 +160,7 @@ def _check_settings(store: Store, output: Path, settings: Json) -> None:
     if old and old != new:
         changes = ", ".join(
             f"{name} ({old.get(name)} to {value})"
-            if name in ("model", "k", "retrieval", "stages", "recipe", "split")
+            if name in ("model", "k", "retrieval", "stages", "recipe", "split", "lexicon")
             else name
             for name, value in new.items()
             if old.get(name) != value

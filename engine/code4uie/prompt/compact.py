@@ -14,11 +14,10 @@ from code4uie.task import Task
 
 _STOP = ("\n\n", "\ntext =")
 _OPENING = "result = ["
+_A_HANDFUL = 8
 
 
 class CompactRecipe(Recipe):
-    default_k = 8
-
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
         super().__init__(schema, task, pool)
         self._shot = lru_cache(maxsize=20_000)(lambda pick: self._worked(pool[pick]))
@@ -29,6 +28,10 @@ class CompactRecipe(Recipe):
             f"{classes}\n# Which classes occur in text? "
             f"Answer in one line: from {self.module} import <their names, or None>"
         )
+
+    @staticmethod
+    def default_k(examples: int) -> int:
+        return examples if examples <= _A_HANDFUL else 4
 
     def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         shots = tuple(map(self._shot, reversed(picks)))
@@ -94,7 +97,7 @@ class CompactRecipe(Recipe):
         return _question(example.text) + note
 
     def _write_header(self, names: tuple[str, ...], has_shots: bool) -> str:
-        if has_shots and len(self.pool) >= self.default_k:
+        if has_shots and len(self.pool) >= _A_HANDFUL:
             return self._classes(names)
         return (
             f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{self._classes(names)}"

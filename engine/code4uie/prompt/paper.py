@@ -37,13 +37,15 @@ class Event:
 
 
 class PaperRecipe(Recipe):
-    default_k = 10
-
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
         super().__init__(schema, task, pool)
         self._header = lru_cache(maxsize=512)(self._write_header)
         self._every_name = tuple(cls.name for cls in self.classes)
         self._bases = " or ".join(BASE_OF_KIND[kind] for kind in task.kinds)
+
+    @staticmethod
+    def default_k(examples: int) -> int:
+        return 10
 
     def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         return self._instances(text, picks, self._every_name)

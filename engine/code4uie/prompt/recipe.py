@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any
 
 import orjson
 
@@ -18,8 +18,6 @@ MAX_ROOM = 4_096
 class Recipe(ABC):
     """Writes the prompts of one job. `picks` are positions in the pool, nearest first."""
 
-    default_k: ClassVar[int]
-
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
         self.schema = schema
         self.task = task
@@ -27,6 +25,11 @@ class Recipe(ABC):
         self.classes = schema.of_kind(*task.kinds)
         self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
         self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
+
+    @staticmethod
+    @abstractmethod
+    def default_k(examples: int) -> int:
+        """How many of this many examples go into a prompt."""
 
     @abstractmethod
     def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:

@@ -28,6 +28,9 @@ _OUTSIDE_MENTIONS = 0.15
 _ONCE_COVERED = 0.3
 _MEANING = 0.2
 """What a perfect match in meaning is worth, beside 1 for sharing every word."""
+_BREVITY = 0.1
+"""What a text of the usual length is charged for its tokens, on that same scale. Labels are free, or
+examples with nothing to find would crowd out the rest."""
 
 _words = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+").findall
 _NO_WORD = 0
@@ -40,9 +43,9 @@ class Hybrid:
         self.graph = Graph(folder)
         words = orjson.loads((folder / "words.json").read_bytes())
         self._ids: dict[str, int] = dict(zip(words, range(1, len(words) + 1), strict=True))
-        self._weights, self._postings, self._example_words = (
+        self._weights, self._postings, self._example_words, self._lengths = (
             np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-            for name in ("weights", "postings", "example-words")
+            for name in ("weights", "postings", "example-words", "lengths")
         )
 
     @staticmethod
@@ -66,6 +69,7 @@ class Hybrid:
         candidates = np.sort(np.hstack([neighbours, self._postings[words].reshape(len(texts), -1)]), axis=1)
 
         closeness = _MEANING * np.einsum("qcd,qd->qc", self.graph.vectors[candidates], vectors)
+        closeness -= _BREVITY * self._lengths[candidates]
         closeness[:, 1:][candidates[:, 1:] == candidates[:, :-1]] = -np.inf
         closeness[candidates < 0] = -np.inf
         shares = self._shared_words(words, candidates)
@@ -97,7 +101,7 @@ class Hybrid:
 
 
 def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:
-    """Save each word's weight and best examples, and each example's weightiest words. Returns the texts."""
+    """Save each word's weight and examples, and each example's length and words. Returns the texts."""
     first_ids: dict[str, int] = {}
     texts, word_column, example_column, inside_column = [], array("i"), array("i"), array("b")
     for position, example in enumerate(pool):
@@ -119,8 +123,10 @@ def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:
     (folder / "words.json").write_bytes(orjson.dumps([spellings[word] for word in by_weight]))
     np.save(folder / "weights.npy", np.concatenate([[0], weights[by_weight]]).astype(np.float32))
 
+    lengths = np.array([len(text) for text in texts], dtype=np.float32)
+    np.save(folder / "lengths.npy", lengths / lengths.mean())
     # A word's best examples have it inside a mention, and cost few tokens.
-    order = np.lexsort((np.array([len(text) for text in texts])[examples], -is_inside, words))
+    order = np.lexsort((lengths[examples], -is_inside, words))
     np.save(
         folder / "postings.npy", _table(words[order], examples[order], len(weights) + 1, _EXAMPLES_A_WORD)
     )

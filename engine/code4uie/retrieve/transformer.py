@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
+from code4uie import int8
 from code4uie.errors import InputError
 from code4uie.hardware import best_device
-from code4uie.retrieve import int8
 from code4uie.retrieve.graph import Vectors
 
 _BATCH_TOKENS = {"cpu": 512, "mps": 4_096, "cuda": 16_384}

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteriaList
 
+from code4uie import int8
 from code4uie.call.embedded import packed
 from code4uie.call.embedded.answer import Answer, loading
 from code4uie.call.embedded.packed import Memory, Piece
@@ -131,6 +132,8 @@ def load_decoder(name: str, closing: Event) -> Decoder:
     for parameter in network.parameters():  # Not the buffers: rotary frequencies need float32.
         parameter.data = parameter.data.to(torch.bfloat16 if bfloat16 else torch.float32)
     network.to(device)
+    if can_batch and device == "cpu" and not bfloat16 and int8.is_supported():
+        int8.quantize(network)
     for module in network.modules():
         if isinstance(module, torch.nn.ModuleList):
             for layer in module:  # A whole pass can take many seconds, which is too long for Ctrl-C.

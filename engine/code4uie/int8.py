@@ -64,12 +64,14 @@ class _Linear(nn.Module):
         # The kernel could undo the inputs' offset itself, but would sum the weights anew in every call.
         correction = -_INPUT_OFFSET * weights.sum(1) * scales
         self._operands = packed, scales, torch.zeros_like(scales, dtype=torch.long), correction
-        self._inputs = inputs
+        self._inputs, self._width = inputs, linear.out_features
         self.bias = linear.bias
 
     def forward(self, rows: Tensor) -> Tensor:
         integers, scales = self._inputs.prepare(rows)
         output: Tensor = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, 0, *self._operands, 1.0, 0, torch.float32, "none", [], ""
-        ).mul_(scales)
+        )
+        # The kernel drops a dimension when there are no rows.
+        output = output.view(*rows.shape[:-1], self._width).mul_(scales)
         return output if self.bias is None else output.add_(self.bias)
