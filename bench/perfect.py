@@ -63,10 +63,11 @@ def gold_of(name: str) -> list[Record]:
 
 def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
     data = SETS[name]
+    pool = data.files("pool") if method.get("lexicon") else None
     with Simulator(answer=PerfectModel(gold), record=False) as server:
         extractor = Extractor(
             data.schema,
-            examples=None if data.schema else gold,
+            examples=pool if data.schema else gold,
             task=data.task,
             model="openai:perfect",
             base_url=server.url,
@@ -80,6 +81,10 @@ if __name__ == "__main__":
     rows = []
     for name in (*OPEN_SETS, "genia"):
         gold = gold_of(name)
+        corrected = {}
+        if name in OPEN_SETS:
+            corrected = ceiling(name, SETS[name].records("test"), lexicon="on").measures
         for measure, score in ceiling(name, gold).measures.items():
-            rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])
-    print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1"], rows))
+            row = [name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"]
+            rows.append([*row, corrected[measure].f1 if corrected else ""])
+    print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1", "With the lexicon"], rows))
