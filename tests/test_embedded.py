@@ -195,6 +195,22 @@ def test_a_prompt_too_long_fails_alone(tiny):
     assert reply.usage.input == len(fitting.code)
 
 
+_MEGABYTES_FREED = """import sys, threading, code4uie
+def megabytes():
+    return int(open("/proc/self/statm").read().split()[1]) // 256
+with code4uie.Extractor("conll03", model=sys.argv[1]) as extractor:
+    extractor.extract("Bo")
+    held = megabytes()
+[thread.join() for thread in threading.enumerate() if thread.name == "code4uie-model"]
+print(held - megabytes())"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_closing_gives_the_models_memory_back():
+    freed = subprocess.check_output([sys.executable, "-c", _MEGABYTES_FREED, f"local:{SMALL}"])
+    assert int(freed) > 250
+
+
 def test_a_folder_without_a_model_is_named_to_every_caller(tmp_path):
     model = EmbeddedModel(str(tmp_path))
     for error in replies(model, ask("a"), ask("b")) + replies(model, ask("c")):

@@ -1,6 +1,9 @@
 """A causal language model in this process. Importing this package does not import torch."""
 
 import asyncio
+import ctypes
+import gc
+import sys
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import cached_property
@@ -70,6 +73,7 @@ class EmbeddedModel:
     def _work(self) -> None:
         try:
             self._serve()
+            _give_back_memory()
             return
         except Code4UIEError as error:
             failure = error
@@ -103,6 +107,13 @@ class EmbeddedModel:
                     _settle(future, answer.reply)
                 if future.done():
                     del running[answer]
+
+
+def _give_back_memory() -> None:
+    """The first network is held by a cycle, and glibc keeps each thread's freed gigabytes for that thread."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _settle(future: Future[Reply], outcome: Reply | Exception) -> None:
