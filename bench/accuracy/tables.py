@@ -1,6 +1,7 @@
 """Each table: the runs that it needs, and its cells."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,7 @@ def cells(outcome: Outcome) -> list[object]:
     return [outcome.f1, interval(outcome.resampled()), round(outcome.prompt_tokens)]
 
 
-def gain(ours: list[Outcome], theirs: list[Outcome]) -> str:
+def gain(ours: Sequence[Outcome], theirs: Sequence[Outcome]) -> str:
     """The mean over sets of the paired difference in F1, with its interval."""
     pairs = list(zip(ours, theirs, strict=True))
     resampled = np.mean([one.resampled() - other.resampled() for one, other in pairs], axis=0)
@@ -77,9 +78,9 @@ def tokens(setup: Setup) -> str:
 
 def ablations(setup: Setup) -> str:
     """Each variant of the paper's recipe, and its gain on the one with MPNet's examples and one stage."""
-    rows = []
+    rows, pairs = [], defaultdict(list)
     for task, name in SET_OF_TASK.items():
-        usual = Run(name, 30, task, papers(OUR_K))
+        usual = Run(name, 20, task, papers(OUR_K))
         variants = [
             replace(usual, method=papers(OUR_K, "random")),
             task != "ner" and replace(usual, method=papers(OUR_K, "anonymous")),
@@ -88,13 +89,17 @@ def ablations(setup: Setup) -> str:
             and replace(usual, method=Method(k=OUR_K, retrieval="random", stages=1), wrap=TextStyle),
         ]
         base = perform(usual, setup)
-        gains = [gain([perform(run, setup)], [base]) if run else "" for run in variants]
-        rows.append([task, base.f1, *gains])
+        rows.append(row := [task, base.f1])
+        for column, run in enumerate(variants):
+            if run:
+                pairs[column].append((outcome := perform(run, setup), base))
+            row.append(gain([outcome], [base]) if run else "")
+    rows.append(["Mean", "", *(gain(*zip(*pairs[column], strict=True)) for column in sorted(pairs))])
     return table(["Task", "Embedding", "Random", "Anonymous", "Two stages", "Random, as text"], rows)
 
 
 def few(setup: Setup) -> str:
-    rows = [[f"{n} labelled", *cells(perform(Run("conll03", 100, labels=n), setup))] for n in (0, 20, 200)]
+    rows = [[f"{n} labelled", *cells(perform(Run("conll03", 100, labels=n), setup))] for n in (0, 20)]
     return table(["CoNLL03", *COLUMNS], rows)
 
 
