@@ -14,6 +14,7 @@ from bench.accuracy import tables
 from bench.accuracy.plot import plot
 from bench.accuracy.runs import Setup
 from bench.datasets import SETS
+from code4uie.call.embedded import DEFAULT_MODEL
 
 if __name__ == "__main__":
     parts = {task: partial(tables.one_task, task) for task in tables.SET_OF_TASK}
@@ -37,4 +38,8 @@ if __name__ == "__main__":
     chosen, setup = given.pop("parts"), Setup(**given)
     for part in chosen:
         print(f"\n{parts[part](setup)}", flush=True)
-    plot(tables.compared, setup.model, setup.folder / "f1-against-tokens.png")
+    plot(
+        tables.compared,
+        DEFAULT_MODEL if setup.model == "local" else setup.model,
+        setup.folder / "f1-against-tokens.png",
+    )
