@@ -53,7 +53,7 @@ if __name__ == "__main__":
     plan = Plan(
         data.schema, pool, data.task, Method(recipe="paper", k=given.k, stages=1), header_is_free=False
     )
-    prompts = list(map(plan.first_prompt, sentences, plan.picks(sentences, plan.search)))
+    prompts = list(map(plan.first_prompt, sentences, plan.picks(sentences, plan.search), strict=False))
     plain = seconds_of_generate(given.model, prompts)
     with Extractor(data.schema, examples=pool, task=data.task, model=f"local:{given.model}") as extractor:
         extractor.extract("Loading is not timed.")

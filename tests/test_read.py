@@ -61,7 +61,7 @@ def test_json_in_any_layout(name, content):
 
 
 def test_zstd():
-    zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    zstd = pytest.importorskip("compression.zstd")
     assert list(read(write("a.jsonl.zst", zstd.compress(JSONL.encode())))) == RECORDS
 
 

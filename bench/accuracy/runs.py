@@ -53,7 +53,7 @@ class Run:
         parts += [method.retrieval, method.stages, self.labels, self.wrap and self.wrap.__name__]
         return "-".join(map(str, parts))
 
-    def with_lexicon(self, lexicon: Switch) -> "Run":
+    def with_lexicon(self, lexicon: Switch) -> Run:
         return replace(self, method=replace(self.method, lexicon=lexicon))
 
     @property

@@ -7,13 +7,11 @@ from concurrent.futures import Future
 from contextlib import aclosing, suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 _SECONDS_TO_SAVE = 6  # A callback that blocks, such as a write to a stalled pipe, must not hang Ctrl-C.
 
 
-class _Background(Generic[T]):
+class _Background[T]:
     def __init__(self, work: Callable[[], Awaitable[T]]) -> None:
         if sys.platform == "win32":
             self.loop = asyncio.new_event_loop()
@@ -44,7 +42,7 @@ class _Background(Generic[T]):
             runner.get_loop().run_until_complete(self._task)
 
 
-def wait_for(work: Callable[[], Awaitable[T]]) -> T:
+def wait_for[T](work: Callable[[], Awaitable[T]]) -> T:
     background = _Background(work)
     try:
         return background.outcome.result()
@@ -52,7 +50,7 @@ def wait_for(work: Callable[[], Awaitable[T]]) -> T:
         background.end()
 
 
-def iterate(source: AsyncGenerator[T, None]) -> Iterator[T]:
+def iterate[T](source: AsyncGenerator[T]) -> Iterator[T]:
     """The source runs only a little ahead of the reader, and is closed when the reader stops."""
     items: SimpleQueue[list[T]] = SimpleQueue()
     room = asyncio.Semaphore(256)
@@ -77,7 +75,7 @@ def iterate(source: AsyncGenerator[T, None]) -> Iterator[T]:
         background.end()
 
 
-async def in_daemon_thread(work: Callable[[], T]) -> T:
+async def in_daemon_thread[T](work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, for long work such as building an index, which Ctrl-C must not wait for."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

@@ -84,7 +84,7 @@ class Extractor:
     async def aextract(self, text: str | Record) -> Record:
         return [result async for result in self.astream([text])][0]  # noqa: RUF015
 
-    async def astream(self, documents: Documents, output: Output = None) -> AsyncGenerator[Record, None]:
+    async def astream(self, documents: Documents, output: Output = None) -> AsyncGenerator[Record]:
         results: asyncio.Queue[Record | None] = asyncio.Queue()
         room = asyncio.Semaphore(256)
         earlier: set[str] = set()

@@ -29,10 +29,10 @@ class Mention:
     type: str | None = None
     attributes: Attributes | None = None
 
-    def at(self, text: str, start: int) -> "Mention":
+    def at(self, text: str, start: int) -> Mention:
         return Mention(text, start, start + len(text), self.type, self.attributes)
 
-    def mentions(self) -> tuple["Mention", ...]:
+    def mentions(self) -> tuple[Mention, ...]:
         return (self,)
 
     def to_json(self) -> Json:
@@ -52,7 +52,7 @@ class RelationMention:
     def mentions(self) -> tuple[Mention, ...]:
         return self.head, self.tail
 
-    def map(self, change: Callable[[Mention], Mention]) -> "RelationMention":
+    def map(self, change: Callable[[Mention], Mention]) -> RelationMention:
         return RelationMention(self.type, change(self.head), change(self.tail), self.attributes)
 
     def to_json(self) -> Json:
@@ -79,7 +79,7 @@ class EventMention:
     def mentions(self) -> tuple[Mention, ...]:
         return self.trigger, *(argument.mention for argument in self.arguments)
 
-    def map(self, change: Callable[[Mention], Mention]) -> "EventMention":
+    def map(self, change: Callable[[Mention], Mention]) -> EventMention:
         arguments = tuple(Argument(argument.role, change(argument.mention)) for argument in self.arguments)
         return EventMention(self.type, change(self.trigger), arguments, self.attributes)
 
@@ -143,7 +143,7 @@ class Record:
         return record_html(self)
 
     @classmethod
-    def from_json(cls, fields: Json) -> "Record":
+    def from_json(cls, fields: Json) -> Record:
         """The inverse of `to_json`, for JSON that code4uie wrote. Users' files go through `read`."""
         lists: Json = {kind: tuple(map(_READERS[kind], fields[kind])) for kind in KINDS if kind in fields}
         problems = tuple(Problem(**problem) for problem in fields["problems"])

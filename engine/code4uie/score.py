@@ -29,7 +29,7 @@ class Score:
     predicted: int = 0
     gold: int = 0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(self.correct + other.correct, self.predicted + other.predicted, self.gold + other.gold)
 
     @property

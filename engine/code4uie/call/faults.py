@@ -12,6 +12,8 @@ class Cause(Enum):
     UNREACHABLE = auto()
     DROPPED = auto()
     TIMEOUT = auto()
+    REJECTED = auto()
+    """A 403, a 404 or a page that is no reply: a wrong setting only if all calls get it."""
     PARAMETER = auto()
     """The model does not take a parameter that we chose, and the next attempt leaves it out."""
 

@@ -59,7 +59,7 @@ def interpret(provider: Provider, status: int, body: Any, headers: Mapping[str, 
                 return provider.reply(body)
             code = error.get("code") if isinstance(error, dict) else None
             status, body = code if isinstance(code, int) else 500, error
-    except (AttributeError, LookupError, TypeError):
+    except AttributeError, LookupError, TypeError:
         # What is not even JSON came from a proxy or another kind of server, and no model saw the call.
         cause = Cause.UNREACHABLE if isinstance(body, str) else Cause.DROPPED
         raise TryAgain(cause, f"the response is no chat reply: {provider.redact(str(body))[:200]}") from None

@@ -22,6 +22,10 @@ class Reply:
     usage: Usage
     cut_off: bool = False
     """Whether the model ran out of room before it finished."""
+    interrupted: bool = False
+    """Whether it ended in some other way that is not known to be normal."""
+    model: str | None = None
+    """The model's name as the server gave it."""
 
 
 class Model(Protocol):

@@ -179,7 +179,7 @@ def _job_options(command: argparse.ArgumentParser) -> None:
 def _json_object(text: str) -> Any:
     try:
         return {**json.loads(text)}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise argparse.ArgumentTypeError("expected a JSON object, such as '{\"seed\": 1}'") from None
 
 

@@ -153,7 +153,7 @@ def schemas(arguments: Namespace) -> int:
     return 0
 
 
-def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **options: Any) -> int:
+def _run(extractor: code4uie.Extractor, documents: Any, output: str | None, **options: Any) -> int:
     stdout = sys.stdout.buffer
 
     def to_stdout(result: Record) -> None:
@@ -174,7 +174,7 @@ def _run(extractor: "code4uie.Extractor", documents: Any, output: str | None, **
     return int(summary.failed + summary.bad_rows > 0)
 
 
-def _extractor(arguments: Namespace) -> "code4uie.Extractor":
+def _extractor(arguments: Namespace) -> code4uie.Extractor:
     arguments.stages = int(arguments.stages) if arguments.stages.isdigit() else arguments.stages
     names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields", "ray")
     return code4uie.Extractor(
@@ -185,7 +185,7 @@ def _extractor(arguments: Namespace) -> "code4uie.Extractor":
     )
 
 
-def _files(arguments: Namespace) -> "code4uie.Files":
+def _files(arguments: Namespace) -> code4uie.Files:
     return code4uie.Files(*arguments.inputs, text_column=arguments.text_column, id_column=arguments.id_column)
 
 

@@ -47,13 +47,13 @@ def counted(counts: Mapping[str, int]) -> str:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[["Summary"], None]]:
+def progress() -> Iterator[Callable[[Summary], None]]:
     """A bar on a terminal, and a line now and then in a log. Either way it ends with the run's summary."""
     last: Summary | None = None
     logged_at = monotonic()
     bar = None
 
-    def show(summary: "Summary") -> None:
+    def show(summary: Summary) -> None:
         nonlocal last, logged_at
         last = summary
         if bar:
@@ -81,7 +81,7 @@ def progress() -> Iterator[Callable[["Summary"], None]]:
         yield show
 
 
-def status(summary: "Summary") -> None:
+def status(summary: Summary) -> None:
     _write(summary.state + (f": {summary.reason}" if summary.reason else ""))
     if summary.state == "running":
         _write(_pulse(summary))
@@ -104,8 +104,8 @@ def record(result: Record) -> None:
     _write("\n".join(lines) + "\n")
 
 
-def evaluation(scores: "Evaluation") -> None:
-    def row(name: str, score: "Score") -> list[str]:
+def evaluation(scores: Evaluation) -> None:
+    def row(name: str, score: Score) -> list[str]:
         return [
             name,
             *(f"{n:.1f}" for n in (score.precision, score.recall, score.f1)),
@@ -125,7 +125,7 @@ def evaluation(scores: "Evaluation") -> None:
         _write(f"{scores.extra:,} results have no gold document, and are not scored")
 
 
-def forecast(expected: "Forecast", limits: Limits) -> None:
+def forecast(expected: Forecast, limits: Limits) -> None:
     if expected.sample:
         _write(f"A sample prompt:\n\n{expected.sample.code.removesuffix(expected.sample.opening)}")
     cost = "no listed price (--price gives one)" if expected.cost is None else dollars(expected.cost)
@@ -145,13 +145,13 @@ def forecast(expected: "Forecast", limits: Limits) -> None:
     _write("\n".join(f"{name + ':':15}{figure}" for name, figure in figures.items()))
 
 
-def exchanges(found: Iterable["Exchange"]) -> None:
+def exchanges(found: Iterable[Exchange]) -> None:
     for exchange in found:
         _write(f"--- prompt\n{exchange.prompt.code.removesuffix(exchange.prompt.opening)}")
         _write(f"--- reply{' (cut off)' * exchange.cut_off}\n{exchange.reply}\n")
 
 
-def sweep(steps: Sequence["Step"], best: "Step") -> None:
+def sweep(steps: Sequence[Step], best: Step) -> None:
     rows = [
         [
             *(f"{count:,}" for count in (step.concurrency, step.calls, step.failed)),
@@ -187,7 +187,7 @@ def sweep(steps: Sequence["Step"], best: "Step") -> None:
     _write(f"Use --concurrency {best.concurrency}{more}")
 
 
-def _pulse(summary: "Summary") -> str:
+def _pulse(summary: Summary) -> str:
     spent = summary.spent
     parts = [
         f"{summary.done:,}" + (f"/{summary.total:,}" if summary.total else ""),
@@ -200,7 +200,7 @@ def _pulse(summary: "Summary") -> str:
     return "  ".join(parts)
 
 
-def _report(summary: "Summary") -> list[str]:
+def _report(summary: Summary) -> list[str]:
     spent = summary.spent
     money = f", cost {dollars(spent.cost)}" * summary.is_priced
     if spent.unconfirmed:
@@ -222,7 +222,7 @@ def _clock(seconds: float) -> str:
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for first, *rest in (header, *rows):
-        _write("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+        _write("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=False)]))
 
 
 def _write(text: str, *, to_stderr: bool = False) -> None:

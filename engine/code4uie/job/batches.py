@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import orjson
 import tenacity
@@ -38,7 +38,6 @@ from code4uie.prompt.form import Prompt
 from code4uie.records import Json
 
 log = logging.getLogger("code4uie")
-T = TypeVar("T")
 
 _MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
 _TOO_MANY = re.compile(r"too.(many|large)|exceed|maximum|at most|limit|^HTTP 400: requests", re.IGNORECASE)
@@ -55,7 +54,7 @@ class _Open(NamedTuple):
 
 
 @asynccontextmanager
-async def open_batches(target: Target, limits: Limits, state: JobState) -> AsyncIterator["Batches"]:
+async def open_batches(target: Target, limits: Limits, state: JobState) -> AsyncIterator[Batches]:
     budget = Budget(state, target.prices(limits, batch_api=True), limits.budget)
     async with open_session(target.provider, limits.timeout) as session:
         api = BATCH_APIS[target.service](target.provider, session)
@@ -215,7 +214,7 @@ class Batches:
             created: tuple[list[str], str] = await self._retrying.copy()(create_once)
         except (TryAgain, LookupError, TypeError, ValueError) as fault:
             raise JobStopped(f"the Batch API failed: {fault}") from None
-        except (CallFailed, JobStopped):
+        except CallFailed, JobStopped:
             if attempts == 1:  # The refusal is then certain.
                 self._forget(token, "DELETE FROM batches WHERE token = ?")
             raise
@@ -272,7 +271,7 @@ class Batches:
         self._db.execute(statement, (token,))
         self._state.commit()
 
-    async def _retried(self, request: Callable[[], Awaitable[T]]) -> T:
+    async def _retried[T](self, request: Callable[[], Awaitable[T]]) -> T:
         try:
             result: T = await self._retrying.copy()(request)
         except (TryAgain, CallFailed, LookupError, TypeError, ValueError) as fault:

@@ -96,7 +96,7 @@ def retrieve(load: Load, plan: Plan, search: Search | None) -> None:
 
 async def in_background(
     source: Iterator[Load], finish: Callable[[Load], None], threads: int, seconds: dict[str, float]
-) -> AsyncGenerator[Load, None]:
+) -> AsyncGenerator[Load]:
     """Draw loads and finish them on threads. They are daemons, since a read may never return."""
     loop = asyncio.get_running_loop()
     queue: asyncio.Queue[Load | BaseException | None] = asyncio.Queue(2)

@@ -34,7 +34,7 @@ class Lexicon:
             tally = tally.without(self._observe(_Example(self._pool[own], self._schema, self._task)))
         return Reviser(Judge(Words(found.text), tally, self._phrases), self._schema, self._task).revise(found)
 
-    def _observe(self, example: "_Example") -> Iterator[Observation]:
+    def _observe(self, example: _Example) -> Iterator[Observation]:
         words, known = example.words, self._phrases.find(example.words)
         for slot, labels in example.slots.items():
             yield from spans.observe(words, slot, labels, self._phrases.compatible(slot, known[slot]))

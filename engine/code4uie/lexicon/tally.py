@@ -14,7 +14,7 @@ class Tally:
         for (context, outcome), count in Counter(observations).items():
             self._outcomes.setdefault(context, Counter())[outcome] = count
 
-    def without(self, observations: Iterable[Observation]) -> "Tally":
+    def without(self, observations: Iterable[Observation]) -> Tally:
         view = Tally()
         view._outcomes, view._left_out = self._outcomes, Tally(observations)
         return view

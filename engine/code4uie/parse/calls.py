@@ -82,7 +82,7 @@ def _read(name: str, arguments: str, variables: dict[str, Call]) -> Call | None:
             else:
                 tree = ast.parse(source, mode="eval")
         value = _value(tree.body, variables)
-    except (SyntaxError, ValueError, MemoryError, RecursionError):
+    except SyntaxError, ValueError, MemoryError, RecursionError:
         return None
     return Call(name, value.args, value.keywords) if isinstance(value, Call) else None
 

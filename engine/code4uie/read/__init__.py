@@ -45,12 +45,13 @@ def read_rows(
     text_column: str | None = None,
     id_column: str | None = None,
     on_progress: Callable[[float], None] | None = None,
+    on_file: Callable[[File], None] | None = None,
     skip: Collection[Path] = (),
 ) -> Iterator[Record | BadRow]:
     """Like `read`, but goes on after a bad row or file. What can be known at once raises at once.
 
-    `on_progress` gets the share of bytes read. `skip` names results files: they and their `NAME.job*`
-    state are left out of folders and globs.
+    `on_progress` gets the share of bytes read, and `on_file` each file just before its rows. `skip` names
+    results files: they and their `NAME.job*` state are left out of folders and globs.
     """
     options = Options(labels, text_column, id_column)
     files = files_of(sources, skip)
@@ -59,7 +60,7 @@ def read_rows(
     if len(files) > 1:
         for file in files:
             _check_named(file, options)
-    rows = _read_files(files, options, _Progress(files, on_progress))
+    rows = _read_files(files, options, _Progress(files, on_progress, on_file))
     return rows if any(file.piped for file in files) else _started(rows)
 
 
@@ -106,14 +107,21 @@ def _memory_rows(items: Any, text_column: str | None) -> Rows:
 
 
 class _Progress:
-    def __init__(self, files: list[File], report: Callable[[float], None] | None) -> None:
+    def __init__(
+        self,
+        files: list[File],
+        report: Callable[[float], None] | None,
+        on_file: Callable[[File], None] | None,
+    ) -> None:
         # A pipe has no size, and then no share can be told.
         self._total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
-        self._report = report
+        self._report, self._on_file = report, on_file
         self._done = self._end_of_file = 0
 
     def start(self, file: File) -> None:
         self._end_of_file += file.size
+        if self._on_file:
+            self._on_file(file)
 
     def add(self, count: int) -> None:
         self._done = min(self._done + count, self._end_of_file)
@@ -184,7 +192,7 @@ def _read_file(
                     yield from (_bad(file, *entry) for entry in opening)
                     opening = None
                 yield made
-    except (Unusable, InputError):
+    except Unusable, InputError:
         raise
     except Exception as error:  # The system, the decompressors and each remote store have their own.
         cut = isinstance(error, EOFError | zlib.error)

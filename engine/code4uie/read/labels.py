@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from code4uie.read.tokens import align
 from code4uie.records import (
@@ -18,8 +18,6 @@ from code4uie.records import (
     Record,
     RelationMention,
 )
-
-T = TypeVar("T")
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 _REPAIR_DISTANCES = (2, 32, 2000)
@@ -49,7 +47,7 @@ class Labels:
         start, end = (where.start, where.end) if where and where.start >= 0 else (0, len(self.text))
         self.problems.append(Problem(kind, detail, start, end))
 
-    def attempt(self, make: Callable[[Any], T], item: Any) -> T | None:
+    def attempt[T](self, make: Callable[[Any], T], item: Any) -> T | None:
         try:
             return make(item)
         except BadLabel as fault:
@@ -59,13 +57,13 @@ class Labels:
             self.report("bad-label", f"malformed label{lacking}: {repr(item)[:200]}")
         return None
 
-    def each(self, items: Iterable[Any] | None, make: Callable[[Any], T | None]) -> tuple[T, ...]:
+    def each[T](self, items: Iterable[Any] | None, make: Callable[[Any], T | None]) -> tuple[T, ...]:
         """What `make` gives for each item. An item that it fails on becomes a problem."""
         if isinstance(items, str | dict):
             raise BadLabel(f"expected a list of labels: {repr(items)[:200]}")
         return tuple(made for item in items or () if (made := self.attempt(make, item)) is not None)
 
-    def by_key(self, items: Iterable[tuple[Any, Any]], make: Callable[[Any], Mention]) -> "Spans":
+    def by_key(self, items: Iterable[tuple[Any, Any]], make: Callable[[Any], Mention]) -> Spans:
         return Spans(self.each(items, lambda pair: (pair[0], make(pair[1]))))
 
     def use_tokens(self, tokens: Sequence[str]) -> None:

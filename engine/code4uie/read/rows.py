@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from code4uie.read import corpora, own, tools
 from code4uie.read.ids import Ids
@@ -12,8 +12,6 @@ from code4uie.read.labels import Format, Labelled, labelled
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
 from code4uie.read.values import storable
 from code4uie.records import Json, Record
-
-T = TypeVar("T")
 
 Rows = Iterator[tuple[int | str, Any]]
 """What a file's reader yields: a line number or other place, and the row or an `Unusable` for it."""
@@ -127,7 +125,7 @@ class RowReader:
     def _from_format(self, row: Json, form: Format, file_name: str | None) -> Record:
         try:
             fields = form.document(row)
-        except (TypeError, KeyError, AttributeError):
+        except TypeError, KeyError, AttributeError:
             raise Unusable(f"the row looks like {form.name}, but its text or tokens are malformed") from None
         keys = tuple(fields)
         columns = self._columns.get((*keys, form.text, form.ids))
@@ -169,7 +167,7 @@ class RowReader:
         return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
 
 
-def _remember(cache: dict[Any, T], key: Any, value: T) -> T:
+def _remember[T](cache: dict[Any, T], key: Any, value: T) -> T:
     if len(cache) > 1000:  # Rows whose keys all differ must not fill the memory.
         cache.clear()
     cache[key] = value

@@ -35,7 +35,7 @@ class File:
     """False for what a folder or glob brought in."""
     piped: bool = False
     """It can be read only once, and reading may wait."""
-    annotations: "File | None" = None
+    annotations: File | None = None
     """The BRAT `.ann` file beside a `.txt` file."""
 
     @property

@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -62,10 +61,7 @@ def _decompressor(start: bytes) -> Callable[[Stream], Any] | None:
 
 def zstd_opener() -> Callable[[Stream], Any]:
     with needs_extra("formats", "Reading zstd"):
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        from compression import zstd
     return zstd.open
 
 

@@ -73,7 +73,7 @@ def anonymise(texts: Sequence[str], tagger: Any) -> list[str]:
 def _from_column(records: Sequence[Record], column: str) -> Vectors:
     try:
         vectors = np.array([record.meta[column] for record in records], dtype=np.float32)
-    except (KeyError, ValueError, TypeError):
+    except KeyError, ValueError, TypeError:
         vectors = np.empty(0, dtype=np.float32)
     if vectors.ndim != 2 or not np.isfinite(vectors).all():
         raise InputError(

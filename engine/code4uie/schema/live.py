@@ -51,7 +51,7 @@ def _field_docs(cls: type) -> dict[str, object]:
     """Python keeps no string that follows a field, so these come from the source, where there is one."""
     try:
         source = inspect.getsource(cls)
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return {}
     module = ast.parse(f"if True:\n{source}" if source[0].isspace() else source)
     body = next(node for node in ast.walk(module) if isinstance(node, ast.ClassDef)).body

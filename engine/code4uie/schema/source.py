@@ -166,7 +166,7 @@ class _Reader:
     def _literal(self, node: ast.expr) -> Any:
         try:
             return ast.literal_eval(node)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise self._error(
                 node, f"{ast.unparse(node)} must be a plain value: a schema is never run"
             ) from None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import time
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -16,7 +16,6 @@ from code4uie.testing.service import Service
 from code4uie.testing.wires import ANTHROPIC, OPENAI, Wire, new_id, require, rfc3339
 
 DAY = 24 * 3600
-T = TypeVar("T")
 
 
 @dataclass
@@ -158,7 +157,7 @@ class OpenAIBatches(Batches):
                 item = orjson.loads(line)
                 custom_id, route, body = item["custom_id"], (item["method"], item["url"]), item["body"]
                 require(custom_id not in batch.items, "A custom_id is repeated.", code="duplicate_custom_id")
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 raise Fault(400, code="invalid_json_line", message="A line is not a valid item.") from None
             require(route == ("POST", batch.fields["endpoint"]), "Wrong method or URL.", code="invalid_url")
             batch.items[custom_id] = body
@@ -279,7 +278,7 @@ def _result_type(batch: Batch, custom_id: str) -> str:
     return "errored" if isinstance(batch.outcomes[custom_id], Fault) else "succeeded"
 
 
-def _find(things: Mapping[str, T], name: str) -> T:
+def _find[T](things: Mapping[str, T], name: str) -> T:
     if name not in things:
         raise Fault(404, message=f"No such object: {name}")
     return things[name]

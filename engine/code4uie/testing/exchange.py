@@ -57,7 +57,7 @@ class Fault(Exception):
     param: str | None = None
 
     @classmethod
-    def dropped(cls) -> "Fault":
+    def dropped(cls) -> Fault:
         """The connection closes with no response."""
         return cls(DROPPED, message="The connection was dropped.")
 

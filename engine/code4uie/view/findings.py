@@ -19,7 +19,7 @@ class Finding:
     key: Key
     mentions: tuple[Mention, ...]
     attributes: Attributes | None = None
-    arguments: tuple["Finding", ...] = ()
+    arguments: tuple[Finding, ...] = ()
     verdict: Verdict = "found"
 
 

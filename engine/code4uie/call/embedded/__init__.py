@@ -65,7 +65,7 @@ class EmbeddedModel:
             await asyncio.to_thread(self._worker.join, 1.5)
 
     @cached_property
-    def _vocabulary(self) -> "Vocabulary":
+    def _vocabulary(self) -> Vocabulary:
         from code4uie.call.embedded.answer import Vocabulary
 
         return Vocabulary(self._name)

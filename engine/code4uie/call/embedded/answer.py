@@ -32,7 +32,7 @@ def loading(name: str) -> Iterator[None]:
 class Vocabulary:
     def __init__(self, name: str) -> None:
         with loading(name):
-            self._tokenizer = AutoTokenizer.from_pretrained(  # type: ignore[no-untyped-call]
+            self._tokenizer = AutoTokenizer.from_pretrained(
                 name, trust_remote_code=False, split_special_tokens=True
             )
         self._ids: dict[str, int] = self._tokenizer.get_vocab()
@@ -46,7 +46,7 @@ class Vocabulary:
 
     def extensions(self, token: int) -> list[int]:
         """The tokens that start as this one does, itself included."""
-        start = self._tokenizer.convert_ids_to_tokens(token)
+        start = str(self._tokenizer.convert_ids_to_tokens(token))
         later = self._spellings[bisect_left(self._spellings, start) :]
         return [self._ids[spelling] for spelling in takewhile(lambda s: s.startswith(start), later)]
 

@@ -21,7 +21,7 @@ class Memory:
     """The keys and values of one sequence's first `length` tokens, with room for the rest."""
 
     capacity: int
-    prefix: "Memory | None" = None
+    prefix: Memory | None = None
     length: int = 0
     _layers: dict[int, Tensor] = field(default_factory=dict)
 
