@@ -7,7 +7,7 @@ import anthropic
 import openai
 import pytest
 
-from code4uie.testing import Fault
+from code4uie.testing import Ending, Fault, Raw
 
 CHAT = "/v1/chat/completions"
 
@@ -110,3 +110,12 @@ def test_batch_limits(server, gpt, claude):
         with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as caught:
             submit(client, "a")
         assert caught.value.status_code == 413
+
+
+def test_files_are_counted_until_they_are_deleted(server, gpt):
+    server.answer = lambda request: Raw({"odd": 1}) if request.question == "a" else Ending("half", "abort")
+    batch = gpt.batches.retrieve(submit_openai(gpt, "ab").id)
+    bodies = {name: line["response"]["body"] for name, line in file_lines(gpt, batch.output_file_id).items()}
+    assert (bodies["a"], bodies["b"]["choices"][0]["finish_reason"]) == ({"odd": 1}, "abort")
+    assert (server.stats.files, gpt.files.delete(batch.input_file_id).deleted) == (2, True)
+    assert server.stats.files == 1

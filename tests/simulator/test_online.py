@@ -17,7 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from code4uie.testing import Fault, Simulator
+from code4uie.testing import Ending, Fault, Raw, Simulator
 
 CHAT, MESSAGES, OLLAMA = "/v1/chat/completions", "/v1/messages", "/api/chat"
 SHARED = "abcd" * 1100
@@ -337,3 +337,26 @@ def test_runs_in_a_process_of_its_own():
             process.terminate()
     assert (reply["choices"][0]["message"]["content"], code) == ("canned", 429)
     assert (stats["accepted"], stats["refused"], process.returncode) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("reason", ["abort", None])
+def test_a_reply_can_have_any_ending(server, reason):
+    server.answer = lambda _: Ending("half", reason)
+    (gpt,), (claude,) = (send(server.port, path, body(max_tokens=5))[2] for path in (CHAT, MESSAGES))
+    assert (gpt["choices"][0]["finish_reason"], claude["stop_reason"]) == (reason, reason)
+    _, reply = ollama(server, body())
+    assert (reply["message"]["content"], reply["done_reason"], reply["done"]) == (
+        "half",
+        reason,
+        bool(reason),
+    )
+    assert server.stats.output_tokens == 3
+
+
+def test_a_raw_response_is_sent_as_it_is(server):
+    server.answer = lambda _: Raw([{"error": 1}], 403, {"X-Gateway": "yes"})
+    code, headers, content = send(server.port, CHAT, body())
+    assert (code, headers["X-Gateway"], content) == (403, "yes", [[{"error": 1}]])
+    server.answer = lambda _: Raw("7")
+    code, headers, content = send(server.port, CHAT, body())
+    assert (code, headers["Content-Type"], content, server.stats.input_tokens) == (200, "text/html", [7], 0)

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from code4uie.testing.exchange import Fault, Json
+from code4uie.testing.exchange import Fault, Json, Raw
 from code4uie.testing.service import Service
 from code4uie.testing.wires import ANTHROPIC, OPENAI, Wire, new_id, require, rfc3339
 
@@ -93,6 +93,8 @@ class Batches(ABC):
             call = self.service.prepare(self.wire, self.wire.read(body, headers, batched=True))
             return await self.service.complete(call)
         except Fault as fault:
+            if isinstance(fault, Raw) and fault.status == 200 and isinstance(fault.body, dict):
+                return fault.body
             return fault if fault.status else Fault(500)
 
     def _end(self, batch: Batch) -> None:
@@ -128,6 +130,7 @@ class OpenAIBatches(Batches):
     def delete(self, file_id: str) -> Json:
         self.content(file_id)
         del self._files[file_id]
+        self.service.stats.files -= 1
         return {"id": file_id, "object": "file", "deleted": True}
 
     async def create(self, body: Json, headers: Mapping[str, str]) -> Json:
@@ -207,7 +210,7 @@ class OpenAIBatches(Batches):
                 code = "batch_cancelled" if batch.cancelled else "batch_expired"
                 line["error"] = {"code": code, "message": "The batch ended before this request ran."}
             elif isinstance(outcome, Fault):
-                line["response"] = {"status_code": outcome.status, "body": OPENAI.error(outcome)}
+                line["response"] = {"status_code": outcome.status, "body": OPENAI.body_of(outcome)}
             else:
                 line["response"] = {"status_code": 200, "body": outcome}
             name = "output_file_id" if isinstance(outcome, dict) else "error_file_id"
@@ -216,6 +219,7 @@ class OpenAIBatches(Batches):
 
     def _save(self, content: bytes) -> str:
         self._files[file_id := new_id("file-")] = content
+        self.service.stats.files += 1
         return file_id
 
 
@@ -265,7 +269,7 @@ class AnthropicBatches(Batches):
         for custom_id in reversed(batch.items):
             result: Json = {"type": _result_type(batch, custom_id)}
             if isinstance(outcome := batch.outcomes.get(custom_id), Fault):
-                result["error"] = ANTHROPIC.error(outcome)
+                result["error"] = ANTHROPIC.body_of(outcome)
             elif outcome:
                 result["message"] = outcome
             lines.append({"custom_id": custom_id, "result": result})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
 WireName = Literal["openai", "anthropic", "ollama"]
@@ -68,6 +68,21 @@ class Fault(Exception):
 DROPPED = 0
 
 
+class Raw(Fault):
+    """A response sent as it is, and not billed: text as an HTML page, and anything else as JSON."""
+
+    def __init__(self, body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status, headers=headers or {})
+        self.body = body
+
+
+class Ending(NamedTuple):
+    """A reply whose finish reason is the test's choice, in the wire's own words."""
+
+    text: str
+    reason: str | None
+
+
 @dataclass(slots=True)
 class Limits:
     """What a request asks of the reply."""
@@ -89,3 +104,4 @@ class Completion:
     text: str = ""
     end: Literal["finished", "stop", "cap", "context"] = "finished"
     stop: str | None = None
+    chosen: Ending | None = None

@@ -42,15 +42,18 @@ class Routes:
         except Fault as fault:
             if fault.status == DROPPED and http.transport:
                 http.transport.abort()
-            status, headers, body = fault.status or 500, dict(fault.headers), wire.error(fault)
+            status, headers, body = fault.status or 500, dict(fault.headers), wire.body_of(fault)
         except ConnectionError:  # The client left before it had sent the whole request.
             return web.Response(status=400)
         if chat:
             headers = self._service.limit_headers(wire) | headers
         if isinstance(body, bytes):
-            return web.Response(body=body, headers=headers, content_type="application/x-ndjson")
-        headers["Content-Type"] = "application/json"
-        return web.Response(body=orjson.dumps(body), status=status, headers=headers)
+            content, kind = body, "application/x-ndjson"
+        elif isinstance(body, str):
+            content, kind = body.encode(), "text/html"
+        else:
+            content, kind = orjson.dumps(body), "application/json"
+        return web.Response(body=content, status=status, headers={"Content-Type": kind} | headers)
 
     async def _chat(self, wire: Wire, http: web.BaseRequest) -> Json | bytes:
         content = await http.content.read()

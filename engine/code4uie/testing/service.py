@@ -10,7 +10,7 @@ from random import Random
 from time import monotonic
 
 from code4uie.testing.cache import UNCACHED, Lookup, PrefixCache
-from code4uie.testing.exchange import Completion, Fault, Json, Limits, Request
+from code4uie.testing.exchange import Completion, Ending, Fault, Json, Limits, Request
 from code4uie.testing.quota import Quota
 from code4uie.testing.settings import Settings, Stats
 from code4uie.testing.wires import ANTHROPIC, Wire, require
@@ -165,14 +165,14 @@ class Service:
             if not (turn := self._queue.popleft()).done():
                 turn.set_result(None)
 
-    async def _ask(self, request: Request) -> str:
+    async def _ask(self, request: Request) -> str | Ending:
         if self.settings.fail_rate and self._random.random() < self.settings.fail_rate:
             raise Fault(self._random.choice((500, 503)), message="The server had an error.")
         try:
             answer = self.settings.answer(request)
             if not isinstance(answer, str) and isawaitable(answer):
                 answer = await answer
-            if isinstance(answer, str):
+            if isinstance(answer, str | Ending):
                 return answer
             raise answer if isinstance(answer, Fault) else TypeError(f"answer returned {answer!r}")
         except Fault:
@@ -181,9 +181,11 @@ class Service:
             self.crash = self.crash or error
             raise Fault(500, message=f"The simulator's answer raised {error!r}") from error
 
-    def _generate(self, call: Call, text: str) -> None:
+    def _generate(self, call: Call, text: str | Ending) -> None:
         """Fill in the completion with as much of `text` as the stops, the cap and the context allow."""
         completion, limits, count = call.completion, call.limits, self.settings.count_tokens
+        if not isinstance(text, str):
+            completion.chosen, text = text, text.text
         for stop in limits.stops:
             if stop and stop in text:
                 text, completion.end, completion.stop = text[: text.index(stop)], "stop", stop

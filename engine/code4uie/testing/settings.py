@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
-from code4uie.testing.exchange import Fault, Request
+from code4uie.testing.exchange import Ending, Fault, Request
 
-Answer = Callable[[Request], str | Fault | Awaitable[str | Fault]]
+Answer = Callable[[Request], str | Ending | Fault | Awaitable[str | Ending | Fault]]
 
 
 def quarter_of_length(text: str) -> int:
@@ -67,6 +67,8 @@ class Stats:
     cache_write_tokens: int = 0
     batches: int = 0
     batch_items: int = 0
+    files: int = 0
+    """Uploads and results that have not been deleted."""
 
     quota_tokens: int = 0
     """What accepted calls counted for against `tpm`."""

@@ -8,7 +8,7 @@ from math import ceil
 from time import time
 from typing import Any
 
-from code4uie.testing.exchange import Block, Completion, Fault, Json, Limits, Request, WireName
+from code4uie.testing.exchange import Block, Completion, Fault, Json, Limits, Raw, Request, WireName
 from code4uie.testing.quota import Reading
 from code4uie.testing.settings import Settings
 
@@ -76,6 +76,9 @@ class Wire(ABC):
 
     @abstractmethod
     def error(self, fault: Fault) -> Json: ...
+
+    def body_of(self, fault: Fault) -> Any:
+        return fault.body if isinstance(fault, Raw) else self.error(fault)
 
     def charge(self, completion: Completion, limits: Limits) -> int:
         """What a call takes from the token quota, up front."""
@@ -226,7 +229,7 @@ class Anthropic(Wire):
             "role": "assistant",
             "model": request.body["model"],
             "content": content,
-            "stop_reason": _STOP_REASONS[completion.end],
+            "stop_reason": completion.chosen.reason if completion.chosen else _STOP_REASONS[completion.end],
             "stop_sequence": completion.stop,
             "usage": usage,
         }
@@ -282,7 +285,7 @@ class Ollama(Wire):
             "model": request.body["model"],
             "created_at": rfc3339(time()),
             "message": {"role": "assistant", "content": completion.text, **thinking},
-            "done": True,
+            "done": _stop_or_length(completion) is not None,
             "done_reason": _stop_or_length(completion),
             "prompt_eval_count": completion.input,
             "eval_count": completion.output,
@@ -311,7 +314,9 @@ _ERROR_TYPES = {
 }
 
 
-def _stop_or_length(completion: Completion) -> str:
+def _stop_or_length(completion: Completion) -> str | None:
+    if completion.chosen:
+        return completion.chosen.reason
     return "length" if completion.end in ("cap", "context") else "stop"
 
 
