@@ -2,8 +2,9 @@
 
 import sys
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -12,6 +13,9 @@ import orjson
 from code4uie.call.faults import Cause, TryAgain
 from code4uie.call.model import Reply, Usage
 from code4uie.call.providers.base import Allowance, Provider
+from code4uie.call.providers.openai import OpenAI, cut_off_body
+from code4uie.call.providers.optional import is_named
+from code4uie.call.providers.responses import BadRequest, complaint_in, error_of, ran_out_of_room
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import chat_tokens, estimate_tokens
@@ -34,7 +38,7 @@ class HttpModel:
         self._url = provider.url(provider.path)
 
     async def complete(self, prompt: Prompt) -> Reply:
-        sent = self._provider.request(prompt)
+        sent = self._provider.request(prompt, call=prompt.messages)
         payload = aiohttp.BytesPayload(orjson.dumps(sent), content_type="application/json")
         try:
             async with self._session.post(self._url, data=payload, allow_redirects=False) as response:
@@ -42,28 +46,52 @@ class HttpModel:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise network_fault(error, self._provider) from None
         self._on_limits(self._provider.allowances(response.headers))
-        reply = interpret(self._provider, response.status, body, response.headers, sent)
+        reply = interpret(self._provider, response.status, body, response.headers, sent, prompt.messages)
         if not reply.usage.input:  # Limits and the budget need a figure, even from a server that gives none.
-            return Reply(reply.text, Usage(chat_tokens(prompt), estimate_tokens(reply.text)), reply.cut_off)
-        if body.get("system_fingerprint") == "fp_ollama" and _was_truncated(prompt, reply):
+            output = prompt.max_tokens if reply.cut_off else estimate_tokens(reply.text)
+            return replace(reply, usage=Usage(chat_tokens(prompt), reply.usage.output or output))
+        if response.ok and body.get("system_fingerprint") == "fp_ollama" and _was_truncated(prompt, reply):
             raise PromptTooLong("Ollama cut the prompt to fit its context")
         return reply
 
 
-def interpret(provider: Provider, status: int, body: Any, headers: Mapping[str, str], sent: Json) -> Reply:
+def interpret(
+    provider: Provider, status: int, body: Any, headers: Mapping[str, str], sent: Json, call: Hashable = None
+) -> Reply:
+    """The reply in a response, or else its error. For a batch, `sent` is any one of its requests."""
+    if status == 200 and isinstance(body, str):
+        page = " ".join(provider.redact(body).split())[:200]
+        raise TryAgain(Cause.REJECTED, f"HTTP 200, but not JSON: {page}")
     try:
-        if status == 200:
-            # OpenRouter reports a failure inside a 200.
-            error = body.get("error") or (body.get("choices") or [{}])[0].get("error")
-            if not error:
-                return provider.reply(body)
+        if status == 200 and (error := _error_inside(body)):
             code = error.get("code") if isinstance(error, dict) else None
-            status, body = code if isinstance(code, int) else 500, error
+            status, body = code if isinstance(code, int) and code != 200 else 500, error
+        if status != 200 and isinstance(provider, OpenAI) and ran_out_of_room(status, body):
+            status, body = 200, cut_off_body(sent)
+        if status == 200:
+            reply = provider.reply(body)
+            provider.optional.accepted(sent, call)
+            return reply
     except AttributeError, LookupError, TypeError:
-        # What is not even JSON came from a proxy or another kind of server, and no model saw the call.
-        cause = Cause.UNREACHABLE if isinstance(body, str) else Cause.DROPPED
-        raise TryAgain(cause, f"the response is no chat reply: {provider.redact(str(body))[:200]}") from None
-    raise provider.error(status, body, headers, sent)
+        shown = provider.redact(str(body))[:200]
+        raise TryAgain(Cause.DROPPED, f"the response is no chat reply: {shown}") from None
+    fault = error_of(status, body, headers, provider.redact)
+    if isinstance(fault, BadRequest):
+        complaint = complaint_in(body)
+        for name in provider.endpoint.extra:
+            if name in sent and is_named(name, complaint):
+                raise JobStopped(f"the model does not take the extra field {name} ({fault})")
+        if provider.optional.rejected(sent, call, complaint):
+            raise TryAgain(Cause.PARAMETER, str(fault))
+    raise fault
+
+
+def _error_inside(body: Json) -> Any:
+    """OpenRouter reports a failure inside a 200. One that follows some text is an interrupted reply."""
+    choice = (body.get("choices") or [{}])[0]
+    if choice.get("error") and not (choice.get("message") or {}).get("content"):
+        return choice["error"]
+    return body.get("error")
 
 
 async def read_body(response: aiohttp.ClientResponse) -> Any:

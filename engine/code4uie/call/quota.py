@@ -83,15 +83,15 @@ class Quota:
             pace.free_at += (self._charges[unit](call) - reserved.get(unit, 0)) / pace.rate
 
     def learn(self, allowances: Iterable[Allowance]) -> None:
-        for unit, per_minute, remaining in allowances:
+        for unit, per_minute, taken in allowances:
             if unit == "requests":
                 self._rpm = min(per_minute, self._rpm_ceiling)
             elif unit in self._tokens:
                 self._tokens[unit].rate = per_minute / 60 * _HEADROOM
             else:
                 self._tokens[unit] = _Pace(per_minute / 60 * _HEADROOM)
-                if unit not in _CHARGE_BY_UNIT and remaining is not None:
-                    self._first_taken[unit] = per_minute - remaining
+                if unit not in _CHARGE_BY_UNIT and taken is not None:
+                    self._first_taken[unit] = taken
 
     def refused(self, sent_at: float, retry_after: float | None) -> None:
         knows_limits = self._rpm < math.inf or bool(self._tokens)

@@ -237,7 +237,7 @@ class AnthropicBatches(Batches):
         pattern = "[A-Za-z0-9_-]{1,64}"
         require(all(re.fullmatch(pattern, name) for name in items), f"custom_id: must match {pattern}")
         most = self.settings.batch_max_items or self.max_items
-        require(1 <= len(items) <= most, f"requests: a batch holds from 1 to {most}")
+        require(1 <= len(items) <= most, f"requests: a batch holds at least 1 and at most {most}")
         self._add(batch := Batch(new_id("msgbatch_"), items, headers))
         return self.show(batch)
 

@@ -181,11 +181,10 @@ class Service:
             self.crash = self.crash or error
             raise Fault(500, message=f"The simulator's answer raised {error!r}") from error
 
-    def _generate(self, call: Call, text: str | Ending) -> None:
+    def _generate(self, call: Call, answer: str | Ending) -> None:
         """Fill in the completion with as much of `text` as the stops, the cap and the context allow."""
         completion, limits, count = call.completion, call.limits, self.settings.count_tokens
-        if not isinstance(text, str):
-            completion.chosen, text = text, text.text
+        text, completion.chosen = (answer, None) if isinstance(answer, str) else (answer.text, answer)
         for stop in limits.stops:
             if stop and stop in text:
                 text, completion.end, completion.stop = text[: text.index(stop)], "stop", stop

@@ -1,18 +1,31 @@
 """What the Batch APIs have in common."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import aiohttp
 import orjson
 
+from code4uie.call.faults import NotFound
 from code4uie.call.http import network_fault, read_body
 from code4uie.call.providers.base import Provider
+from code4uie.call.providers.responses import error_of
+from code4uie.errors import CallFailed, JobStopped
 from code4uie.records import Json
 
 _NO_TOTAL_LIMIT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+_SIZE_LIMIT = re.compile(
+    r"too.(many|large|big)|(token|request|size).limit|enqueued|at most|exceeds the (maximum|limit)"
+    r"|maximum.(\w+.)?(size|number|requests|of)",
+    re.IGNORECASE,
+)
+
+
+class BatchTooLarge(CallFailed):
+    """The batch has more requests or bytes than the endpoint takes."""
 
 
 class Outcome(NamedTuple):
@@ -27,6 +40,8 @@ class Ended(NamedTuple):
     result_paths: list[str]
     """Items that are in none of these expired or were cancelled, unbilled."""
     failure: str | None = None
+    queue_full: bool = False
+    """Whether the failure is a limit on size, which smaller or later batches may pass."""
 
 
 class BatchApi(ABC):
@@ -57,20 +72,37 @@ class BatchApi(ABC):
     @abstractmethod
     def _outcome(self, line: Json) -> Outcome | None: ...
 
+    @abstractmethod
+    async def discard(self, batch_id: str) -> None:
+        """Delete the files that an ended batch left on the account, if they are still there."""
+
     async def cancel(self, batch_id: str) -> None:
         await self._json("POST", f"{self.path}/{batch_id}/cancel")
 
     async def outcomes(self, path: str) -> AsyncIterator[Outcome]:
+        async for line in self._lines(path):
+            if outcome := self._outcome(line):
+                yield outcome
+
+    async def _lines(self, path: str) -> AsyncIterator[Json]:
         async with self._request("GET", path) as response:
             # aiohttp's own line reader refuses long lines.
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in filter(bytes.strip, lines):
-                    if outcome := self._outcome(orjson.loads(line)):
-                        yield outcome
-            if rest.strip() and (outcome := self._outcome(orjson.loads(rest))):
-                yield outcome
+                    yield orjson.loads(line)
+            if rest.strip():
+                yield orjson.loads(rest)
+
+    def _error(self, status: int, body: Any, headers: Mapping[str, str]) -> Exception:
+        """These requests hold no one document, so a 403 or 404 is about the account or the URL."""
+        error = error_of(status, body, headers, self._provider.redact)
+        if status in (403, 404) and not isinstance(error, JobStopped):
+            return (NotFound if status == 404 else JobStopped)(f"the Batch API answered {error}")
+        if isinstance(error, CallFailed) and (status == 413 or _SIZE_LIMIT.search(str(error))):
+            return BatchTooLarge(str(error))
+        return error
 
     async def _listed(self, cursor: str) -> AsyncIterator[Json]:
         """Every batch of the account, newest first."""
@@ -95,9 +127,7 @@ class BatchApi(ABC):
                 method, url, allow_redirects=False, timeout=_NO_TOTAL_LIMIT, **options
             ) as response:
                 if response.status != 200:
-                    raise self._provider.error(
-                        response.status, await read_body(response), response.headers, {}
-                    )
+                    raise self._error(response.status, await read_body(response), response.headers)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             raise network_fault(error, self._provider) from None

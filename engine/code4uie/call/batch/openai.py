@@ -1,11 +1,18 @@
 """OpenAI's Batch API: a file of requests in, and files of results and errors out."""
 
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from io import BytesIO
 
 import aiohttp
 import orjson
 
-from code4uie.call.batch.base import BatchApi, Ended, Outcome
+from code4uie.call.batch.base import BatchApi, BatchTooLarge, Ended, Outcome
+from code4uie.call.faults import Cause, NotFound, TryAgain
+from code4uie.call.providers.base import Provider
+from code4uie.call.providers.openai import cut_off_body
+from code4uie.call.providers.responses import ran_out_of_room
+from code4uie.errors import Code4UIEError
 from code4uie.records import Json
 
 _ENDPOINT = "/v1/chat/completions"
@@ -18,19 +25,35 @@ class OpenAIBatches(BatchApi):
     path = "batches"
     finds_for_certain = True
 
+    def __init__(self, provider: Provider, session: aiohttp.ClientSession) -> None:
+        super().__init__(provider, session)
+        self._uploads: dict[str, str] = {}
+        """By token, the files of batches that may or may not have been created."""
+        self._input_paths: dict[str, str] = {}
+        """By the path of a batch's results, the path of its requests."""
+
     def line(self, custom_id: str, request: Json) -> bytes:
         return orjson.dumps({"custom_id": custom_id, "method": "POST", "url": _ENDPOINT, "body": request})
 
     async def create(self, lines: list[bytes], token: str) -> str:
-        form = aiohttp.FormData({"purpose": "batch"})
-        form.add_field("file", BytesIO(b"\n".join(lines)), filename=f"{token}.jsonl")
+        if token not in self._uploads:
+            form = aiohttp.FormData({"purpose": "batch"})
+            form.add_field("file", BytesIO(b"\n".join(lines)), filename=f"{token}.jsonl")
+            self._uploads[token] = (await self._json("POST", "files", data=form))["id"]
         batch = {
-            "input_file_id": (await self._json("POST", "files", data=form))["id"],
+            "input_file_id": self._uploads[token],
             "endpoint": _ENDPOINT,
             "completion_window": "24h",
             "metadata": {"code4uie": token},
         }
-        return str((await self._json("POST", self.path, json=batch))["id"])
+        try:
+            return str((await self._json("POST", self.path, json=batch))["id"])
+        except (Code4UIEError, TryAgain) as error:
+            # After a 500 or a lost response the batch may exist, and need its file.
+            if not isinstance(error, TryAgain) or error.cause is Cause.QUOTA:
+                with suppress(Code4UIEError, TryAgain):
+                    await self._json("DELETE", f"files/{self._uploads.pop(token)}")
+            raise
 
     async def find(self, token: str, items: int, submitted_at: float) -> list[str]:
         async for batch in self._listed("after"):
@@ -47,10 +70,36 @@ class OpenAIBatches(BatchApi):
         paths = [
             f"files/{batch[name]}/content" for name in ("output_file_id", "error_file_id") if batch.get(name)
         ]
+        self._input_paths |= dict.fromkeys(paths, f"files/{batch.get('input_file_id')}/content")
         if batch["status"] != "failed":
             return Ended(paths)
         error = ((batch.get("errors") or {}).get("data") or [{}])[0]
-        return Ended(paths, f"{error.get('code')}: {error.get('message')}")
+        failure = self._provider.redact(f"{error.get('code')}: {error.get('message')}")
+        return Ended(paths, failure, queue_full=isinstance(self._error(400, failure, {}), BatchTooLarge))
+
+    async def outcomes(self, path: str) -> AsyncIterator[Outcome]:
+        out_of_room = {}
+        async for outcome in super().outcomes(path):
+            if ran_out_of_room(outcome.status, outcome.body):
+                out_of_room[outcome.custom_id] = outcome
+            else:
+                yield outcome
+        if out_of_room:  # Such an error states no usage, so that is estimated from the request.
+            with suppress(NotFound):
+                async for line in self._lines(self._input_paths[path]):
+                    if out_of_room.pop(line["custom_id"], None):
+                        yield Outcome(line["custom_id"], 200, cut_off_body(line["body"]))
+        for outcome in out_of_room.values():
+            yield outcome
+
+    async def discard(self, batch_id: str) -> None:
+        with suppress(NotFound):
+            batch = await self._json("GET", f"{self.path}/{batch_id}")
+            for file_id in filter(
+                None, (batch.get(f"{kind}_file_id") for kind in ("input", "output", "error"))
+            ):
+                with suppress(NotFound):
+                    await self._json("DELETE", f"files/{file_id}")
 
     def _outcome(self, line: Json) -> Outcome | None:
         if response := line.get("response"):

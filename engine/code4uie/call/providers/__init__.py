@@ -7,9 +7,15 @@ from typing import Any, NamedTuple
 from yarl import URL
 
 from code4uie.call.providers.anthropic import Anthropic
+from code4uie.call.providers.azure import Azure
 from code4uie.call.providers.base import Endpoint, Provider
+from code4uie.call.providers.deepseek import DeepSeek
+from code4uie.call.providers.gemini import Gemini
+from code4uie.call.providers.groq import Groq
 from code4uie.call.providers.ollama import Ollama
-from code4uie.call.providers.openai import Azure, OpenAI, OpenWeights
+from code4uie.call.providers.openai import OpenAI
+from code4uie.call.providers.openrouter import OpenRouter
+from code4uie.call.providers.vllm import Vllm
 from code4uie.errors import InputError
 
 
@@ -21,6 +27,7 @@ class Service(NamedTuple):
     """The domains that are the provider's own, and so may be sent its key unasked."""
 
 
+_OPENAI_STYLE = (Gemini, DeepSeek, OpenRouter, Groq)
 _AZURE_HOSTS = ("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com")
 SERVICES = {
     "openai": Service(OpenAI, "https://api.openai.com/v1", "OPENAI_API_KEY", ("api.openai.com",)),
@@ -29,8 +36,8 @@ SERVICES = {
         Anthropic, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", ("api.anthropic.com",)
     ),
     "ollama": Service(Ollama, "http://127.0.0.1:11434"),
-    "vllm": Service(OpenWeights, "http://127.0.0.1:8000/v1"),
-    "llamacpp": Service(OpenWeights, "http://127.0.0.1:9931/v1"),
+    "vllm": Service(Vllm, "http://127.0.0.1:8000/v1"),
+    "llamacpp": Service(Vllm, "http://127.0.0.1:9931/v1"),
 }
 
 
@@ -38,7 +45,12 @@ def provider_for(
     service: str, model: str, base_url: str | None, api_key_env: str | None, extra: Mapping[str, Any]
 ) -> Provider:
     url = url_of(service, base_url)
-    return SERVICES[service].provider(Endpoint(model, url, _key(SERVICES[service], url, api_key_env), extra))
+    kind = SERVICES[service].provider
+    if kind is OpenAI:
+        by_host = [other for other in _OPENAI_STYLE if other.owns(url)]
+        by_model = [other for other in _OPENAI_STYLE if other.models and other.models in model.lower()]
+        kind = (*by_host, *by_model, OpenAI)[0]
+    return kind(Endpoint(model, url, _key(SERVICES[service], url, api_key_env), extra))
 
 
 def url_of(service: str, base_url: str | None) -> URL:

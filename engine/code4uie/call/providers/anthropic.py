@@ -1,25 +1,17 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Iterator, Mapping
-from typing import ClassVar
 
-from code4uie.call.faults import Declined
 from code4uie.call.model import Reply, Usage
-from code4uie.call.providers.base import Allowance, Endpoint, Provider, last_shared, turns
+from code4uie.call.providers.base import Allowance, Provider, Reasoning, last_shared, turns
+from code4uie.call.providers.responses import number, reply_of
 from code4uie.prompt.form import Prompt
 from code4uie.records import Json
 
 
 class Anthropic(Provider):
     path = "messages"
-    limit_headers: ClassVar = {
-        unit: (f"anthropic-ratelimit-{unit}-limit", f"anthropic-ratelimit-{unit}-remaining")
-        for unit in ("requests", "tokens", "input-tokens", "output-tokens")
-    }
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self.optional["thinking"] = {"type": "disabled"}
 
     def headers(self) -> dict[str, str]:
         key = {"x-api-key": self.endpoint.key} if self.endpoint.key else {}
@@ -27,20 +19,27 @@ class Anthropic(Provider):
 
     def allowances(self, headers: Mapping[str, str]) -> Iterator[Allowance]:
         # Beside the separate limits, `tokens` only repeats whichever of them is tightest.
-        split = self.limit_headers["input-tokens"][0] in headers
-        return (found for found in super().allowances(headers) if not (split and found.unit == "tokens"))
+        is_split = "anthropic-ratelimit-input-tokens-limit" in headers
+        for unit in ("requests", "output-tokens", "input-tokens" if is_split else "tokens"):
+            if limit := number(headers.get(f"anthropic-ratelimit-{unit}-limit")):
+                left = number(headers.get(f"anthropic-ratelimit-{unit}-remaining"))
+                yield Allowance(unit, limit, None if left is None else limit - left)
 
     def reply(self, body: Json) -> Reply:
         counts = body["usage"]
         read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
         usage = Usage(counts["input_tokens"] + read + written, counts["output_tokens"], read, written)
-        ending = body.get("stop_reason")
-        if ending == "refusal":
-            raise Declined("the model declined", usage)
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
-        return Reply(text, usage, ending in ("max_tokens", "model_context_window_exceeded"))
+        return reply_of(text, usage, body.get("stop_reason"), body.get("model"))
 
-    def _fields(self, prompt: Prompt, cache: bool) -> Json:
+    def _less_reasoning(self) -> Reasoning:
+        model, low = self.endpoint.model, [{"output_config": {"effort": "low"}}]
+        if re.search(r"fable|mythos|opus-5-[56]\b|sonnet-5-6\b", model):
+            return Reasoning(low=low)
+        kinds = ["between_tools"] if "sonnet-5-5" in model else ["disabled", "between_tools"]
+        return Reasoning([{"thinking": {"type": kind}} for kind in kinds], low)
+
+    def _fields(self, prompt: Prompt, optional: Json, cache: bool) -> Json:
         messages: list[Json] = [{"content": prompt.header}, *turns(prompt)]
         if cache:
             shared = messages[last_shared(prompt)]

@@ -1,92 +1,122 @@
 """OpenAI's chat completions, and the many servers that speak them."""
 
 import re
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from math import isclose
 
 from code4uie.call.faults import Declined
 from code4uie.call.model import Reply, Usage
-from code4uie.call.providers.base import Endpoint, Provider, last_shared, turns
+from code4uie.call.providers.base import Allowance, Provider, Reasoning, last_shared, turns
+from code4uie.call.providers.optional import Ladder
+from code4uie.call.providers.responses import NORMAL_ENDINGS, duration, number, reply_of
 from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import TOKENS_A_MESSAGE, estimate_tokens
 from code4uie.records import Json
 
-_CAPS = ("max_tokens", "max_completion_tokens")
+_DAY = 86_400
+# For each limit: its unit, and the headers with its size, what is left, its window and the time to refill.
+_LIMIT_HEADERS = [
+    (unit, *(f"x-ratelimit-{part}-{name}" for part in ("limit", "remaining", "renewalperiod", "reset")))
+    for unit, names in {
+        "requests": ("requests", "requests-minute", "req-minute"),
+        "tokens": ("tokens", "tokens-minute"),
+        "project-tokens": ("project-tokens",),
+    }.items()
+    for name in names
+]
+
+
+def efforts(*levels: str) -> Ladder:
+    return [{"reasoning_effort": level} for level in levels]
 
 
 class OpenAI(Provider):
     path = "chat/completions"
-    limit_headers: ClassVar = {
-        unit: (f"x-ratelimit-limit-{unit}", f"x-ratelimit-remaining-{unit}")
-        for unit in ("requests", "tokens", "project-tokens")
-    }
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self.optional["temperature"] = 0
-        self._cap = _CAPS[self._is_openai_model()]
-        if self._is_openai_model() and not re.match(r"gpt-[34]", endpoint.model):
-            self.optional["reasoning_effort"] = "none"
-            if not re.match(r"o\d|gpt-5(\.[0-5])?(-|$)", endpoint.model):
-                # Left to itself, a newer model pays to cache each whole prompt and never reads it.
-                self.optional["prompt_cache_options"] = {"mode": "explicit"}
 
     def reply(self, body: Json) -> Reply:
-        choice = body["choices"][0]
-        counts = body.get("usage") or {}
-        cached = counts.get("prompt_tokens_details") or {}
-        given, written = counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0
-        # Some servers count reasoning in the total alone.
-        written = max(written, (counts.get("total_tokens") or 0) - given)
-        usage = Usage(given, written, cached.get("cached_tokens") or 0, cached.get("cache_write_tokens") or 0)
-        message, ending = choice["message"], choice.get("finish_reason")
-        if message.get("refusal") or ending == "content_filter":
-            raise Declined(f"the model declined: {message.get('refusal') or ending}", usage)
+        choice, usage = body["choices"][0], usage_in(body)
+        message, ending = choice.get("message"), choice.get("finish_reason")
+        if message is None:
+            if ending is None or ending.lower() in NORMAL_ENDINGS:
+                raise Declined("the provider blocked the prompt: its reply has no message", usage)
+            message = {}
+        if message.get("refusal"):
+            raise Declined(f"the model declined: {message['refusal']}", usage)
         content = message.get("content") or ""
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part["type"] == "text")
-        return Reply(content, usage, ending == "length")
+        return reply_of(content, usage, ending, body.get("model"))
+
+    def allowances(self, headers: Mapping[str, str]) -> Iterator[Allowance]:
+        for unit, size, remaining, window, reset in _LIMIT_HEADERS:
+            if size in headers and (limit := number(headers[size])):
+                left = number(headers.get(remaining))
+                taken = None if left is None else limit - left
+                seconds = number(headers.get(window))
+                if (
+                    not seconds
+                    and unit == "requests"
+                    and self._counts_a_day(limit, taken, headers.get(reset))
+                ):
+                    continue
+                # A longer window sets no pace: spread over a day, 1,000 requests would be one in 86 s.
+                if (seconds := seconds or 60) <= 60:
+                    yield Allowance(unit, limit * 60 / seconds, taken)
+
+    def _counts_a_day(self, limit: float, taken: float | None, reset: str | None) -> bool:
+        """A header may give a daily limit without saying so. The time that it takes to refill shows it."""
+        seconds = duration(reset or "")
+        return seconds > 120 or bool(taken and isclose(seconds * limit / taken, _DAY, rel_tol=0.02))
 
     def _is_openai_model(self) -> bool:
         endpoint = self.endpoint
         return endpoint.url.host == "api.openai.com" or bool(re.match(r"gpt-\d|o\d", endpoint.model))
 
-    def _fields(self, prompt: Prompt, cache: bool) -> Json:
+    def _less_reasoning(self) -> Reasoning:
+        model = self.endpoint.model.lower()
+        if re.search(r"gpt-oss|^o\d", model):
+            return Reasoning(low=efforts("low"))
+        if re.match(r"gpt-5(-mini|-nano)?(-\d|$)", model):
+            return Reasoning(low=efforts("minimal", "low"))
+        if self._is_openai_model() and not re.match(r"gpt-[34]", model):
+            return Reasoning(efforts("none"), efforts("minimal", "low"))
+        return Reasoning(efforts("none")) if "qwen3" in model else Reasoning()
+
+    def _ladders(self, reasoning: Ladder) -> dict[str, Ladder]:
+        is_openais = self._is_openai_model()
+        caps: Ladder = [{"max_tokens": ...}, {"max_completion_tokens": ...}]
+        ladders = {"cap": caps[::-1] if is_openais else caps}
+        ladders |= {"temperature": [{"temperature": 0}, {}], "reasoning": reasoning}
+        if is_openais and not re.match(r"o\d|gpt-([34]|oss|5(\.[0-5])?(-|$))", self.endpoint.model):
+            # Left to itself, a newer model pays to cache each whole prompt and never reads it.
+            ladders["cache"] = [{"prompt_cache_options": {"mode": "explicit"}}, {}]
+        return ladders
+
+    def _fields(self, prompt: Prompt, optional: Json, cache: bool) -> Json:
         messages: list[Json] = [{"role": "system", "content": prompt.header}, *turns(prompt)]
-        if cache and "prompt_cache_options" in self.optional:
+        if cache and "prompt_cache_options" in optional:
             shared = messages[last_shared(prompt)]
             mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
             shared["content"] = [{"type": "text", "text": shared["content"], **mark}]
-        return {"messages": messages, self._cap: prompt.max_tokens}
-
-    def _do_without(self, name: str, value: object) -> bool:
-        if name in _CAPS:
-            if not self._dropped.intersection(_CAPS):
-                self._dropped.add(name)
-                self._cap = _CAPS[name == _CAPS[0]]
-            return name in self._dropped
-        if name == "reasoning_effort" and value == "none":
-            # This model always reasons, and so takes no temperature either.
-            if self.optional.get(name) == "none":
-                self.optional[name] = "low"
-            return super()._do_without("temperature", 0)
-        if name == "messages" and "prompt_cache_breakpoint" in str(value):
-            name = "prompt_cache_options"
-        return super()._do_without(name, value)
+        cap = "max_tokens" if "max_tokens" in optional else "max_completion_tokens"
+        return {"messages": messages, cap: prompt.max_tokens}
 
 
-class Azure(OpenAI):
-    def headers(self) -> dict[str, str]:
-        return {"api-key": self.endpoint.key} if self.endpoint.key else {}
+def usage_in(body: Json) -> Usage:
+    counts = body.get("usage") or {}
+    cached = counts.get("prompt_tokens_details") or {}
+    given, written = counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0
+    # Some servers count reasoning in the total alone.
+    written = max(written, (counts.get("total_tokens") or 0) - given)
+    return Usage(given, written, cached.get("cached_tokens") or 0, cached.get("cache_write_tokens") or 0)
 
-    def _is_openai_model(self) -> bool:
-        return True
 
-
-class OpenWeights(OpenAI):
-    """vLLM and llama.cpp, where thinking is a switch in the chat template."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self.optional["chat_template_kwargs"] = {"enable_thinking": False, "thinking": False}
-
-    def _is_openai_model(self) -> bool:
-        return False
+def cut_off_body(sent: Json) -> Json:
+    """The response that a request would have had if its cap, all spent on reasoning, were not an error."""
+    contents = [message["content"] for message in sent["messages"]]
+    texts = [content if isinstance(content, str) else content[0]["text"] for content in contents]
+    usage = {
+        "prompt_tokens": sum(estimate_tokens(text) + TOKENS_A_MESSAGE for text in texts),
+        "completion_tokens": sent.get("max_completion_tokens") or sent.get("max_tokens"),
+    }
+    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": usage}

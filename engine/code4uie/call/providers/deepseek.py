@@ -1,0 +1,12 @@
+"""DeepSeek, which thinks unless told not to."""
+
+from code4uie.call.providers.base import Reasoning
+from code4uie.call.providers.openai import OpenAI
+
+
+class DeepSeek(OpenAI):
+    hosts = ("api.deepseek.com",)
+    models = "deepseek"
+
+    def _less_reasoning(self) -> Reasoning:
+        return Reasoning([{"thinking": {"type": "disabled"}}])
