@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import orjson
 from tokenizers import Tokenizer
 
 from code4uie.errors import InputError
@@ -20,17 +21,17 @@ _MAX_CHARS = 2_000
 
 class StaticEncoder:
     def __init__(self, folder: Path) -> None:
-        self._tokens = _word_tokenizer(Tokenizer.from_file(str(folder / "tokenizer.json")))
+        self._tokens = _word_tokenizer(folder)
         self._table: Vectors = np.asarray(np.load(folder / "static.npy", mmap_mode="r"))
 
     @staticmethod
     def write(model: str, texts: Sequence[str], folder: Path) -> None:
         """Fit the weights to the pool, and keep the directions along which its sentences differ most."""
         tokenizer, embeddings = _load(model)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-        sample = list(map(_word_tokenizer(tokenizer), texts[:: 1 + len(texts) // _SAMPLE]))
+        # Edited as JSON, which every release of tokenizers reads alike, though their methods differ.
+        unpadded = tokenizer | {"padding": None, "truncation": None}
+        (folder / "tokenizer.json").write_bytes(orjson.dumps(unpadded))
+        sample = list(map(_word_tokenizer(folder), texts[:: 1 + len(texts) // _SAMPLE]))
         frequency = np.bincount([token for ids in sample for token in set(ids)], minlength=len(embeddings))
         weighted = embeddings * np.log((len(sample) + 1) / (frequency + 0.5)).astype(np.float32)[:, None]
         vectors = np.concatenate(
@@ -43,8 +44,11 @@ class StaticEncoder:
         return _pooled(self._table, [self._tokens(text) for text in texts])
 
 
-def _word_tokenizer(tokenizer: Tokenizer) -> Callable[[str], list[int]]:
+def _word_tokenizer(folder: Path) -> Callable[[str], list[int]]:
     """Most words have been seen before, and looking one up is many times quicker than tokenizing it."""
+    tokenizer: Any = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
+    if hasattr(tokenizer, "compile"):  # tokenizers 1 needs this step, and transformers still installs 0.x.
+        tokenizer = tokenizer.compile()
 
     @lru_cache(maxsize=40_000)
     def of_word(word: str) -> tuple[int, ...]:
@@ -60,7 +64,7 @@ def _pooled(table: Vectors, ids: list[list[int]]) -> Vectors:
     return sums
 
 
-def _load(model: str) -> tuple[Tokenizer, NDArray[np.float32]]:
+def _load(model: str) -> tuple[dict[str, Any], Vectors]:
     from huggingface_hub import hf_hub_download
     from safetensors import safe_open
 
@@ -75,9 +79,8 @@ def _load(model: str) -> tuple[Tokenizer, NDArray[np.float32]]:
             ]
             if not names:
                 raise ValueError("it has no table of word embeddings")
-            return Tokenizer.from_file(fetch("tokenizer.json")), weights.get_tensor(names[0]).astype(
-                np.float32
-            )
+            tokenizer = orjson.loads(Path(fetch("tokenizer.json")).read_bytes())
+            return tokenizer, weights.get_tensor(names[0]).astype(np.float32)
     except (OSError, ValueError) as error:
         raise InputError(
             f"cannot load the encoder {model}: {str(error).splitlines()[0]}. "
