@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-import venv
+import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -12,6 +12,18 @@ from urllib.parse import urlsplit
 
 HERE = Path(__file__).resolve().parent
 ENVS = HERE.parent / "runs" / "envs"
+
+REQUIREMENTS = {
+    "aiohttp": "aiohttp==3.14.5 orjson uvloop",
+    "lm-deluge": "lm-deluge==0.0.168",
+    "curator": "bespokelabs-curator==0.1.31",
+    "llm-ie": "llm-ie==1.4.3 openai",
+    "langextract": "langextract[openai]==1.7.1",
+}
+"""The releases that docs/benchmarks.md reports on."""
+
+# A peer runs on the same Python as code4uie, unless its libraries do not build there.
+_OLDER_PYTHON = {"curator": "3.13"}
 
 _FOUND = [("PER", "Ada"), ("ORG", "Acme")]
 _PLAIN = json.dumps([{"type": type_, "text": text} for type_, text in _FOUND])
@@ -46,15 +58,18 @@ class PeerRun(NamedTuple):
 
 def environment(name: str) -> Path:
     """The Python of the peer's environment, which is built anew when its requirements change."""
-    folder, requirements = ENVS / name, HERE / "requirements" / f"{name}.txt"
-    python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-    installed = folder / "installed.txt"
-    if not installed.exists() or installed.read_bytes() != requirements.read_bytes():
+    folder, version = ENVS / name, _OLDER_PYTHON.get(name, sysconfig.get_python_version())
+    installed, wanted = folder / "installed.txt", f"Python {version}: {REQUIREMENTS[name]}"
+    if not installed.exists() or installed.read_text() != wanted:
         print(f"Installing {name} into {folder}", file=sys.stderr)
-        venv.create(folder, clear=True, symlinks=sys.platform != "win32", with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-r", requirements], check=True)
-        installed.write_bytes(requirements.read_bytes())
-    return python
+        uv = [sys.executable, "-m", "uv", "--quiet"]
+        env = os.environ | {"PYENV_VERSION": version}  # pyenv hides all versions but the chosen one.
+        subprocess.run([*uv, "venv", "--no-project", "--clear", "-p", version, folder], env=env, check=True)
+        # Compiled now, or the peer's late imports would be compiled while it is timed.
+        install = ["pip", "install", "--compile-bytecode", "-p", folder, *REQUIREMENTS[name].split()]
+        subprocess.run([*uv, *install], check=True)
+        installed.write_text(wanted)
+    return folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
 
 
 def run_peer(
