@@ -9,4 +9,4 @@ def best_device() -> tuple[str, bool]:
         return "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     if torch.backends.mps.is_available():
         return "mps", False
-    return "cpu", torch.cpu._is_avx512_bf16_supported()
+    return "cpu", torch.cpu.get_capabilities().get("avx512_bf16", False)

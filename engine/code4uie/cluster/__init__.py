@@ -8,8 +8,10 @@ import hashlib
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,11 @@ class Cluster:
             # Whoever reaches Ray can run code, so a cluster of one machine listens on loopback alone.
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if sys.version_info >= (3, 15) and not find_spec("ray"):
+            raise InputError(
+                f"Ray has no build for Python 3.{sys.version_info.minor}. "
+                "Leave out --ray, or install code4uie with its 'ray' extra on Python 3.14"
+            )
         with needs_extra("ray", "Running on Ray"):
             import ray
         if not ray.is_initialized():

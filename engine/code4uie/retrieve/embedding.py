@@ -37,10 +37,11 @@ def encoder_for(name: str, anonymiser: str | None) -> Encode:
     """Loads the models now, so that a wrong name is known before any call."""
     if name.startswith(COLUMN):
         return lambda records: _from_column(records, name.removeprefix(COLUMN))
+    # First, so that the extra named as missing is flair, which brings an encoder too.
+    tagger = load_tagger(anonymiser) if anonymiser else None
     with needs_extra("local", "Retrieval by sentence embedding"):
         from code4uie.retrieve.transformer import load_encoder
     embed = load_encoder(name)
-    tagger = load_tagger(anonymiser) if anonymiser else None
 
     def encode(records: Sequence[Record]) -> Vectors:
         texts = [record.text for record in records]
