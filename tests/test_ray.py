@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,15 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OWN_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
+def test_without_ray_the_message_fits_the_python(job, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    advice = {14: 'pip install ".[ray]"', 15: "no build for Python 3.15"}[sys.version_info.minor]
+    done = job.run("--ray", "local")
+    assert (done.status, job.paid) == (2, 0)
+    assert advice in done.err
+
+
+@pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installed, and has no build for Python 3.15")
 def test_jobs_on_a_cluster_of_two_nodes():
     if sys.platform != "linux" or subprocess.run([*OWN_NETWORK, "true"]).returncode:
         pytest.skip("this needs a network namespace, from Linux's unshare and ip")

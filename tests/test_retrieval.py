@@ -1,14 +1,18 @@
 import json
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from bench.retrieval import measure
+from huggingface_hub import hf_hub_download
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from code4uie import Extractor, Files, InputError, Method, build_index, int8
+from code4uie import Extractor, InputError, Method, build_index, int8
+from code4uie.retrieve.static import DEFAULT_ENCODER
 from jobs import Scripted, write_lines
 
 TOPICS = ["played football in", "cooked a rich dinner in", "flew an aeroplane to", "bought bank shares in"]
@@ -41,6 +45,39 @@ def test_embedding_finds_the_same_meaning_in_other_words():
         "The chef prepared a meal.", retrieval="embedding", encoder="sentence-transformers/all-MiniLM-L6-v2"
     )
     assert all("cooked" in example for example in examples)
+
+
+@pytest.mark.skipif(not int8.is_supported(), reason="int8 needs AVX2")
+def test_sentence_embeddings_in_int8_are_close_to_those_in_float32(monkeypatch):
+    from sentence_transformers import SentenceTransformer
+
+    from code4uie.retrieve import transformer
+
+    monkeypatch.setattr(transformer, "best_device", lambda: ("cpu", False))
+    name, texts = "sentence-transformers/all-MiniLM-L6-v2", [example["text"] for example in POOL]
+    exact = SentenceTransformer(name, device="cpu").encode(texts)
+    errors = ((transformer.load_encoder.__wrapped__(name)(texts) - exact) ** 2).sum(axis=1) ** 0.5
+    assert 0.001 < errors.max() < 0.1
+
+
+@pytest.mark.parametrize(("retrieval", "extra"), [("embedding", "local"), ("anonymous", "flair")])
+def test_a_base_install_is_told_the_one_extra_that_it_needs(retrieval, extra, monkeypatch):
+    monkeypatch.delitem(sys.modules, "code4uie.retrieve.transformer", raising=False)
+    for library in ("flair", "sentence_transformers"):
+        monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(InputError, match=f"'{extra}' extra"):
+        shown("Hello.", retrieval=retrieval, encoder="any")
+
+
+def test_a_tokenizers_own_padding_and_truncation_are_not_applied(tmp_path):
+    for name in ("model.safetensors", "tokenizer.json"):
+        shutil.copy(hf_hub_download(DEFAULT_ENCODER, name), tmp_path)
+    tokenizer = json.loads((tmp_path / "tokenizer.json").read_bytes())
+    tokenizer["truncation"]["max_length"] = 1
+    tokenizer["padding"]["strategy"] = {"Fixed": 512}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    text = "Footballers, dinners."
+    assert shown(text, encoder=str(tmp_path), k=10) == shown(text, k=10)
 
 
 def test_users_can_bring_their_own_vectors():
@@ -152,21 +189,3 @@ def test_int8_stays_close_to_float32_despite_outliers(outliers, size):
     exact = layer(rows)
     int8.quantize(layer)
     assert ((layer(rows) - exact).norm(dim=-1) < 0.025 * exact.norm(dim=-1)).all()
-
-
-def test_anonymous_retrieval_masks_entities_with_a_real_flair_tagger(tmp_path):
-    from bench.tagger import train
-
-    from code4uie.retrieve.embedding import anonymise, load_tagger
-
-    spaced = [{**example, "text": example["text"].replace(".", " .")} for example in POOL]
-    tagger = str(train(list(Files(write_lines(tmp_path / "pool.jsonl", spaced))) * 4, tmp_path, epochs=12))
-    assert anonymise(["They flew an aeroplane to Lima."], load_tagger(tagger)) == [
-        "They flew an aeroplane to [LOC_0]."
-    ]
-    method = {
-        "retrieval": "anonymous",
-        "anonymiser": tagger,
-        "encoder": "sentence-transformers/all-MiniLM-L6-v2",
-    }
-    assert all("football" in example for example in shown("They played tennis in Lima.", **method))

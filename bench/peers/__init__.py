@@ -22,8 +22,8 @@ REQUIREMENTS = {
 }
 """The releases that docs/benchmarks.md reports on."""
 
-# A peer runs on the same Python as code4uie, unless its libraries do not build there.
-_OLDER_PYTHON = {"curator": "3.13"}
+# A peer runs on the same Python as code4uie, unless it cannot be installed there.
+_OLDER_PYTHON = {"curator": "3.12"}  # It pins a pandas whose wheels end there.
 
 _FOUND = [("PER", "Ada"), ("ORG", "Acme")]
 _PLAIN = json.dumps([{"type": type_, "text": text} for type_, text in _FOUND])

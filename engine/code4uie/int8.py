@@ -60,6 +60,7 @@ class _Linear(nn.Module):
         # AVX2 adds neighbouring products in 16 bits, so the sum of two neighbours must fit in a byte too.
         scales = torch.maximum(_scales(weights), _scales(weights[:, ::2] + weights[:, 1::2]))
         weights, scales = weights.div_(scales).round_(), scales.flatten()
+        # torch has no public int8 product for CPUs, so this calls the oneDNN operators that it registers.
         packed = torch.ops.onednn.qlinear_prepack(weights.to(torch.int8), None)
         # The kernel could undo the inputs' offset itself, but would sum the weights anew in every call.
         correction = -_INPUT_OFFSET * weights.sum(1) * scales
