@@ -120,9 +120,16 @@ def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
     assert second.usage.cache_read >= len(tokenizer.encode(prompts[1].shared_code)) - 1
 
 
-@pytest.mark.parametrize("architecture", [*sorted(ARCHITECTURES), "gemma2", "gpt2", "mamba"])
+NEWER = {
+    "qwen3_5_text": {"layer_types": ["linear_attention", "full_attention"]},
+    "gemma4_text": {"vocab_size_per_layer_input": 257, "hidden_size_per_layer_input": 8},
+}
+"""Architectures that need transformers 5, with the settings that make them tiny."""
+
+
+@pytest.mark.parametrize("architecture", [*sorted(ARCHITECTURES), "gemma2", "gpt2", "mamba", *NEWER])
 def test_each_architecture_writes_what_generate_does(tiny, architecture):
-    model, network, tokenizer = tiny(architecture)
+    model, network, tokenizer = tiny(architecture, **NEWER.get(architecture, {}))
     prompts = [ask(text, opening="", stop=(), max_tokens=8) for text in ("Bo", "a long way to Rome " * 8)]
     expected = [generated(network, tokenizer, prompt) for prompt in prompts]
     assert expected[0] != expected[1]
