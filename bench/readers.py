@@ -5,6 +5,7 @@
 Each reading is a fresh process, so that its peak memory is its own. Times are CPU seconds.
 """
 
+import compression.zstd
 import csv
 import gzip
 import json
@@ -46,9 +47,7 @@ def lines(path, values, opener=open):
 
 
 def zstd(path, count):
-    from code4uie.read.streams import zstd_opener
-
-    lines(path, rows(count), zstd_opener())
+    lines(path, rows(count), compression.zstd.open)
 
 
 def table(path, count):

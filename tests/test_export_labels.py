@@ -1,6 +1,7 @@
 """Annotation formats: each comes back through our reader, and is read by its own tool's library."""
 
 import json
+import re
 import tempfile
 from collections import Counter
 from dataclasses import replace
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from code4uie.export import write
 from code4uie.read import read
 from code4uie.records import Argument, Record
-from labelled_samples import ADA, BANK, CUT_OFF, HIRE, OSLO, STORY, TEXT, WORKS_FOR, about, records, span
+from labelled_samples import ADA, BANK, CUT_OFF, HIRE, STORY, TEXT, WORKS_FOR, about, records, span
 
 NAMES = {"label-studio": "a.json", "doccano": "a.jsonl", "brat": "a", "conll": "a.conll", "spacy": "a.spacy"}
 
@@ -82,8 +83,8 @@ def test_real_corpora_round_trip(data, corpus, to):
 @pytest.mark.parametrize(
     ("to", "expected"),
     [
-        ("label-studio", {"attributes": 1}),
-        ("spacy", {"attributes": 1, "relations": 1, "events": 1}),
+        ("label-studio", {}),
+        ("spacy", {"relations": 1, "events": 1}),
         ("brat", {"meta fields": 1}),
         (
             "conll",
@@ -157,24 +158,30 @@ def test_a_brat_library_reads_the_folder(tmp_path):
     assert "Hire\temployee*:<ENTITY>, position*:<ENTITY>" in (tmp_path / "brat/annotation.conf").read_text()
 
 
-def test_brat_keeps_attributes_and_awkward_labels_or_counts_them():
-    roles = [("A0", ADA), ("A0", BANK), ("to", OSLO), ("to", ADA), ("to2", BANK), ("a b:c", ADA)]
-    event = replace(
-        HIRE,
-        arguments=tuple(Argument(*role) for role in roles),
-        attributes={"a": True, "b": False, "c": "x", "d": 3},
-    )
-    (back,), lost = round_trip([replace(STORY, meta={}, relations=(WORKS_FOR,), events=(event,))], "brat")
-    assert [argument.role for argument in back.events[0].arguments] == [
-        "A0",
-        "A0",
-        "to",
-        "to",
-        "to2_",
-        "a_b_c",
-    ]
-    assert back.events[0].attributes == {"a": True, "c": "x", "d": "3"}
-    assert list(lost.values()) == [1, 1, 1, 1]
+VALUES = {"a": True, "b": False, "c": "x y", "d": 3, "e": None, "text": "true", "f": "3", "g": "", "h": 1}
+
+
+@pytest.mark.parametrize("to", ["label-studio", "doccano", "brat", "spacy"])
+def test_attributes_come_back(to):
+    ada = replace(ADA, attributes=VALUES)
+    relation = replace(WORKS_FOR, head=ada, attributes={"former": False})
+    event = replace(HIRE, arguments=(Argument("employee", ada),), attributes={"negated": True})
+    record = Record("a", TEXT, {}, (ada, BANK), (relation,), (event,))
+    (back,), _ = round_trip([record], to)
+    assert repr(back.entities) == repr(record.entities)  # True is not 1.
+    assert to == "spacy" or (back.relations, back.events) == (record.relations, record.events)
+
+
+def test_brat_gets_names_that_it_takes_and_gives_back_the_labels(tmp_path):
+    roles = ["A0", "A0", "to", "to", "to2", "a b:c", "a.b.c", "Treatment.Drug", "地点", "人物", "-"]
+    event = replace(HIRE, type="Conflict.Attack", arguments=tuple(Argument(role, ADA) for role in roles))
+    record = replace(STORY, meta={}, entities=(ADA, replace(BANK, type="Conflict_Attack")), events=(event,))
+    assert write([record], tmp_path / "brat", to="brat") == {}
+    (back,) = read(tmp_path / "brat")
+    assert replace(back, id=record.id) == record
+    for line in (tmp_path / "brat/007.ann").read_text("utf-8").splitlines():
+        assert re.fullmatch(r"([\w-]+(:T\d+)?( |$))+", line.split("\t")[1].replace(";", " "), re.ASCII)
+    assert "| Conflict.Attack\n" in (tmp_path / "brat/visual.conf").read_text("utf-8")
 
 
 def test_every_brat_document_gets_a_file_of_its_own_inside_the_folder(tmp_path):

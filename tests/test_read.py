@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from compression import zstd
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -61,7 +62,6 @@ def test_json_in_any_layout(name, content):
 
 
 def test_zstd():
-    zstd = pytest.importorskip("compression.zstd")
     assert list(read(write("a.jsonl.zst", zstd.compress(JSONL.encode())))) == RECORDS
 
 
@@ -146,7 +146,7 @@ def test_bad_rows_are_named_and_reading_goes_on():
     lines += [
         b'{"note": "c"}',
         b'{"text": null}',
-        b"[" * 5000,
+        b"[" * 1_000_000,
         b'{"text": "d", "x": %s}' % (b"[" * 300 + b"]" * 300),
     ]
     expected = [

@@ -4,6 +4,8 @@ import csv
 import datetime
 import gzip
 import io
+import json
+import logging
 import zipfile
 
 import pytest
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from code4uie.errors import InputError
 from code4uie.read import read, read_rows, rows_from
 from code4uie.records import BadRow, Record
+from code4uie.split import sentences
 
 RECORDS = [Record("007", 'Zoë, "A"; B', {"from": "wire"}), Record("8", "", {"from": "note"})]
 CSV = 'id,text,from\n007,"Zoë, ""A""; B",wire\n8,,note\n'
@@ -62,10 +65,97 @@ def test_a_quote_in_unquoted_tsv_is_a_character(tmp_path):
     assert [record.text for record in read(path)] == ['"Go" she said', '"Stop', "end"]
 
 
-@pytest.mark.parametrize("content", ["Ada left.\nBob came.\n", "1,Ada left.\n", "a,b\nx,y\nz,comment\nq,r\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ada left.\nBob came.\n",
+        "1,Ada left.\n",
+        "a,b\nx,y\nz,comment\nq,r\n",
+        "id,channel,Notes\n1,phone,Ada rang.\n2,text,Bob wrote.\n3,mail,Cy came.\n",
+        "who,channel,Said\nBob,text,Hello\nCy,mail,Hi\n",
+        "who,how,Said\n\nBob,text,Hello\n\nCy,mail,Hi\n",
+        ",channel,Said\n0,message,Hello\n",
+    ],
+)
 def test_data_is_never_taken_for_a_header(tmp_path, content):
     with pytest.raises(InputError, match="no obvious text column"):
         read(saved(tmp_path, "a.csv", content))
+
+
+@pytest.mark.parametrize("title", ["Report, July\n\n", "Report\n", "Text\n"])
+def test_a_header_below_a_title(tmp_path, title):
+    assert [r.text for r in read(saved(tmp_path, "a.csv", title + "text,from\nAda,wire\n"))] == ["Ada"]
+
+
+def outline(path):
+    return [row.reason if isinstance(row, BadRow) else row.text for row in read_rows(path)]
+
+
+def test_two_stray_quotes_never_make_four_rows_one(tmp_path):
+    table = 'id\ttext\n1\t"Best TV\n2\tb\n3\tc\n4\tIt is 55"\n'
+    assert outline(saved(tmp_path, "a.tsv", table)) == ['"Best TV', "b", "c", 'It is 55"']
+    bad, *rest = outline(saved(tmp_path, "a.csv", table.replace("\t", ",")))
+    assert ("closes 3 rows below" in bad, rest) == (True, ["b", "c", 'It is 55"'])
+    bad, last = outline(saved(tmp_path, "b.tsv", 'text\tby\n"Best TV\tAda\nIt is 55"\tBo\nend\tCy\n'))
+    assert ("stray quotes" in bad, last) == (True, "end")
+
+
+def test_a_blank_cell_too_many_is_a_bad_row(tmp_path):
+    bad, good = outline(saved(tmp_path, "a.csv", "id,text,from\n1,Ada rang, Bob wrote.,\n2,Cy,\n"))
+    assert (bad[:27], good) == ("4 cells under a header of 3", "Cy")
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "named"),
+    [
+        ("cp1252", "cp1252"),
+        ("utf-16", None),
+        ("utf-32", None),
+        ("utf-16-be", "utf-16-be"),
+        ("utf-8-sig", "cp1252"),
+    ],
+)
+def test_encodings(tmp_path, saved_as, named):
+    many = "".join(f"n{number},€é€,x\n" for number in range(3000))
+    records = list(read(saved(tmp_path, "a.csv", (CSV + many).encode(saved_as)), encoding=named))
+    assert (records[:2], [record.text for record in records[2:]]) == (RECORDS, ["€é€"] * 3000)
+
+
+@pytest.mark.parametrize(
+    ("named", "message"),
+    [(None, "--encoding cp1252"), ("ascii", "not ascii text"), ("hex", "no encoding 'hex'")],
+)
+def test_a_wrong_encoding_is_named(tmp_path, named, message):
+    with pytest.raises(InputError, match=message):
+        list(read(saved(tmp_path, "a.csv", CSV.encode("cp1252")), encoding=named))
+
+
+def test_a_sheet_that_is_not_read_is_named(tmp_path, caplog):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for title, rows in {
+        "One": [["id", "text"], [1, "Ada"]],
+        "Two": [["id", "Notes"], [2, "Bo"]],
+        "About": [["Ours"]],
+    }.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    logging.getLogger("code4uie").addHandler(caplog.handler)
+    text, reason = outline(tmp_path / "a.xlsx")
+    logging.getLogger("code4uie").removeHandler(caplog.handler)
+    assert (text, "'Two' is not read" in reason, "'Notes'" in reason) == ("Ada", True, True)
+    assert "'About' is not read" in caplog.text
+
+
+def test_hugging_face_parquet_has_the_names_of_its_tags(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    feature = {"feature": {"names": ["O", "B-PER"], "_type": "ClassLabel"}, "_type": "List"}
+    metadata = {"huggingface": json.dumps({"info": {"features": {"ner_tags": feature}}})}
+    table = arrow.table({"id": ["0"], "tokens": [["Go", "Ada"]], "ner_tags": [[0, 1]]}, metadata=metadata)
+    parquet.write_table(table, tmp_path / "a.parquet")
+    [record] = read(tmp_path / "a.parquet")
+    assert [(entity.type, entity.text) for entity in record.entities] == [("PER", "Ada")]
 
 
 def test_the_only_column_beside_the_id_is_the_text(tmp_path):
@@ -114,16 +204,53 @@ def test_html_gives_what_a_reader_sees(tmp_path):
     assert record.text == "News\n\nZoë\n\nAda & Bob\nleft\n\na\tb\n\ndeep"
 
 
-def test_docx_has_its_tables_and_accepts_tracked_changes(tmp_path):
+def docx(path, body):
     pytest.importorskip("mammoth")
-    body = (
-        "<p><r><t>Ada</t><br/></r><del><r><delText>came</delText></r></del><ins><r><t>left</t></r></ins></p>"
-    )
-    body += "<tbl><tr><tc><p><r><t>a &lt;b&gt;</t></r></p></tc></tr></tbl>"
     space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    with zipfile.ZipFile(tmp_path / "a.docx", "w") as archive:
-        archive.writestr("word/document.xml", f'<document xmlns="{space}"><body>{body}</body></document>')
-    assert [record.text for record in read(tmp_path / "a.docx")] == ["Ada\nleft\n\na <b>"]
+    with zipfile.ZipFile(path, "w") as archive:
+        document = f'<document xmlns="{space}" xmlns:w="{space}"><body>{body}</body></document>'
+        archive.writestr("word/document.xml", document)
+    return path
+
+
+def run(text, raised=False):
+    return f"""<r>{'<rPr><vertAlign w:val="superscript"/></rPr>' * raised}<t>{text}</t></r>"""
+
+
+def test_docx_has_its_tables_and_accepts_tracked_changes(tmp_path):
+    body = f"<p><r><t>Ada</t><br/></r><del><r><delText>came</delText></r></del><ins>{run('left')}</ins></p>"
+    body += f"<tbl><tr><tc><p>{run('a &lt;b&gt;')}</p></tc></tr></tbl>"
+    assert [record.text for record in read(docx(tmp_path / "a.docx", body))] == ["Ada\nleft\n\na <b>"]
+
+
+def test_docx_references_readings_and_rows(tmp_path):
+    body = f"<p>{run('In 2019')}{run('1', True)}{run('2', True)}</p>"
+    ruby = f"<rubyPr><hps/></rubyPr><rt>{run('やまだ')}</rt><rubyBase>{run('山田')}</rubyBase>"
+    body += f"<p><r><ruby>{ruby}</ruby></r></p>"
+    rows = [("Mira Holt", "Acme"), ("Bo", "Initech")]
+    cells = ("".join(f"<tc><p>{run(cell)}</p></tc>" for cell in row) for row in rows)
+    body += f"<tbl>{''.join(f'<tr>{row}</tr>' for row in cells)}</tbl>"
+    [record] = read(docx(tmp_path / "a.docx", body))
+    assert split(record) == ["In 2019^12", "山田", "Mira Holt\tAcme", "Bo\tInitech"]
+
+
+def split(record):
+    return [record.text[start:end] for start, end in sentences(record.text)]
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("Mice got 10<sup>6</sup> cells.", "Mice got 10^6 cells."),
+        ("10<sup>-3</sup>, in 2019.<sup><a>12</a></sup>", "10^-3, in 2019.^12"),
+        ("<sup>1</sup>5 mg of H<sub>2</sub>O, 101<sub>2</sub>, 1<sup>st</sup>", "1 5 mg of H2O, 101_2, 1st"),
+        ("<ruby>山田<rt>やまだ</rt></ruby><ruby>花<rp>(</rp><rt>はな</rt><rp>)</rp></ruby>子", "山田花子"),
+        ("<table><tr><td><p>a</p><p>b</p><td><div>c</div><tr><td>d</table>", "a\nb\tc\n\nd"),
+    ],
+)
+def test_markup_never_changes_a_number_or_a_name(tmp_path, markup, text):
+    pytest.importorskip("lxml")
+    assert [record.text for record in read(saved(tmp_path, "a.html", markup))] == [text]
 
 
 def pdf(path, *pages):
@@ -132,7 +259,8 @@ def pdf(path, *pages):
     document.set_font("Helvetica")
     for text in pages:
         document.add_page()
-        document.text(10, 10, text)
+        for number, line in enumerate(text.split("\n"), 1):
+            document.text(10, 10 * number, line)
     document.output(path)
     return path
 
@@ -141,6 +269,35 @@ def test_a_pdf_says_where_its_pages_start(tmp_path):
     [record] = read(pdf(tmp_path / "a.pdf", "Zoë came.", "", "Ada left."))
     assert record.text == "Zoë came.\n\nAda left.\n"
     assert record.meta == {"page_starts": [0, 10, 11], "pages_without_text": [2]}
+
+
+@pytest.mark.parametrize(
+    ("head", "foot"),
+    [("", "{}"), ("Annual Report", "Page {} of 3"), ("Journal of Banks 10{}", ""), ("- {} -", "")],
+)
+def test_running_heads_and_page_numbers_do_not_break_a_sentence(tmp_path, head, foot):
+    bodies = ["It rained.\nAda joined the Bank of", "New Albion.\nShe met Dr.", "Holt there."]
+    pages = (f"{head}\n{body}\n{foot}".format(number).strip() for number, body in enumerate(bodies, 1))
+    [record] = read(pdf(tmp_path / "a.pdf", *pages))
+    assert "Bank of\nNew Albion.\nShe met Dr.\nHolt" in record.text
+    assert [record.text[start : start + 3] for start in record.meta["page_starts"][1:]] == ["New", "Hol"]
+
+
+def test_lines_that_recur_between_whole_sentences_stay(tmp_path):
+    pages = [f"Invoice 100{number}\nAda owes Bo.\nPay by Monday." for number in range(3)]
+    [record] = read(pdf(tmp_path / "a.pdf", *pages))
+    assert record.text.splitlines() == "\n".join(pages).splitlines()
+
+
+def test_a_raised_number_in_a_pdf_is_no_further_digit(tmp_path):
+    pytest.importorskip("pypdfium2")
+    document = pytest.importorskip("fpdf").FPDF()
+    document.add_page()
+    document.set_font("Helvetica")
+    document.write_html("<p>In 2019 mice got 10<sup>6</sup> cells.</p>")
+    document.output(tmp_path / "a.pdf")
+    [record] = read(tmp_path / "a.pdf")
+    assert record.text.split() == ["In", "2019", "mice", "got", "10^6", "cells."]
 
 
 def test_a_pdf_with_no_text_layer_is_a_bad_row(tmp_path):

@@ -1,6 +1,8 @@
 """Labelled formats, on small samples whose right reading is known."""
 
+import csv
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -40,6 +42,7 @@ def studio_link(source, target, label, direction="right"):
     return {"type": "relation", "from_id": source, "to_id": target, "labels": [label], "direction": direction}
 
 
+PRODIGY_ADA, PRODIGY_ACME = {"start": 0, "end": 9, "label": "PER"}, {"start": 17, "end": 21, "label": "ORG"}
 UIE_ADA, UIE_ACME = {"type": "PER", "offset": [0, 1]}, {"type": "ORG", "offset": [3]}
 FORMATS = {
     "ours": (Record("a", TEXT, {}, (ADA, ACME), (WORKS,), (HIRE,)).to_json(), (ADA, ACME), (WORKS,), (HIRE,)),
@@ -152,6 +155,38 @@ FORMATS = {
         },
         *(None, None, (EventMention("Hire", JOINED, (), {"negated": True, "speculated": False}),)),
     ),
+    "GLiNER": ({"tokenized_text": TOKENS, "ner": [[0, 1, "PER"], [3, 3, "ORG"]]}, (ADA, ACME), None, None),
+    "spaCy": ([TEXT, {"entities": [[0, 9, "PER"]]}], (ADA,), None, None),
+    "Prodigy": (
+        {
+            "text": TEXT,
+            "spans": [PRODIGY_ADA, PRODIGY_ACME],
+            "tokens": [{"text": "Ada", "start": 0, "end": 3}],
+            "relations": [{"label": "works", "head_span": PRODIGY_ADA, "child_span": PRODIGY_ACME}],
+        },
+        *((ADA, ACME), (WORKS,), None),
+    ),
+    "LangExtract": (
+        {
+            "document_id": "d",
+            "text": TEXT,
+            "extractions": [
+                {
+                    "extraction_class": "PER",
+                    "extraction_text": "ada byron",
+                    "char_interval": {"start_pos": 0, "end_pos": 9},
+                },
+                {
+                    "extraction_class": "ORG",
+                    "extraction_text": "Acme",
+                    "char_interval": None,
+                    "attributes": {"size": "big"},
+                },
+            ],
+        },
+        *((ADA, replace(ACME, attributes={"size": "big"})), None, None),
+    ),
+    "JSON-MIN": ({"story": TEXT, "label": [{"start": 0, "end": 9, "labels": ["PER"]}]}, (ADA,), None, None),
     "Doccano": ({"data": TEXT, "label": [[0, 9, "PER"]]}, (ADA,), None, None),
     "Label Studio": (
         {
@@ -211,7 +246,7 @@ def test_a_spoilt_row_never_raises_or_gives_a_wrong_span(name, data):
     row = spoil(FORMATS[name][0], data.draw)
     record, bare = one(row), one(row, labels=False)
     if isinstance(record, BadRow):
-        assert bare == record
+        assert isinstance(bare, BadRow)
     else:
         assert (bare.id, bare.text) == (record.id, record.text)
         assert all(m.text and record.text[m.start : m.end] == m.text for m in record.mentions())
@@ -257,6 +292,127 @@ def test_doccano_offsets_after_an_emoji(spans):
 def test_ordinary_columns_with_the_names_of_labels_pass_through():
     meta = {"label": "spam", "entities": {"urls": []}, "events": ["login"], "problems": "none", "tokens": 3}
     assert one({"text": TEXT, **meta}, labels=False).meta == meta
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"problems": [{"kind": "billing"}]},
+        {"problems": [], "events": []},
+        {"events": [{"type": "click", "trigger": "button"}], "relations": None},
+    ],
+)
+def test_a_users_own_fields_reach_the_meta(fields):
+    assert one({"text": TEXT, **fields}, labels=False).meta == fields
+
+
+@pytest.mark.parametrize("key", ["text", "sentence", "body"])
+@pytest.mark.parametrize("flag", [True, False])
+def test_a_rows_own_text_stands_beside_tokens(key, flag):
+    entities = [{"type": "P", "start": 4, "end": 5}, {"type": "X", "start": 1, "end": 2}]
+    row = {key: "Ada (he) met Bo.", "tokens": ["ada", "-LRB-", "he", "met", "bo"], "entities": entities}
+    record = one(row, text_column=key if flag else None)
+    assert (record.text, record.entities) == (row[key], (Mention("Bo", 13, 15, "P"),))
+    assert kinds(record) == ["bad-label"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"context": "Other.", "annotations": []},
+        {"content": "Other.", "cyberevent": {}},
+        {"data": {"text": "Other."}, "annotations": []},
+        {"data": {"text": "Other."}, "entities": []},
+        {"doc_key": "d", "sentences": [["other"]]},
+    ],
+)
+def test_a_rows_own_text_stands_and_a_flag_beats_any_guess(fields):
+    assert one({"text": TEXT, **fields}).text == TEXT
+    assert one({"story": TEXT, **fields}, text_column="story").text == TEXT
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"marks": [{"begin": 0, "stop": 3, "category": "PER"}]},
+        {"gold": {"items": [[0, 3, "PER"]]}},
+        {"bio": ["B-PER", "I-PER", "O", "B-ORG"]},
+        {"found": '[{"word": "Ada", "entity_group": "PER"}]'},
+        {"triples": [["Ada", "works", "Acme"]], "entities": []},
+    ],
+)
+def test_fields_that_look_like_labels_and_are_not_read_are_named(fields):
+    [problem] = one({"text": TEXT, "authors": [{"name": "Bo"}], "tags": ["news"], **fields}).problems
+    assert problem.detail.startswith(f"{next(iter(fields))!r} looks like labels")
+
+
+@pytest.mark.parametrize("others", [[], [{"type": "Hire", "trigger": "joined"}]])
+def test_an_event_with_no_trigger_is_named(others):
+    [problem] = one(
+        {"text": TEXT, "events": [{"type": "Quit", "arguments": {"who": "Ada"}}, *others]}
+    ).problems
+    assert "the Quit event has no 'trigger'" in problem.detail
+
+
+def test_a_task_that_prodigy_rejected_teaches_nothing():
+    record = one({"text": TEXT, "spans": [PRODIGY_ADA], "answer": "reject"})
+    assert (record.entities, kinds(record)) == (None, ["unsupported"])
+    assert one({"text": TEXT, "_view_id": "ner_manual", "answer": "accept"}).entities == ()
+
+
+def test_label_studio_with_its_own_text_key():
+    span = studio_span("a", 0, 9, "PER")
+    span["value"]["text"] = "Ada Byron"
+    tasks = [
+        {"data": {"description": "Short.", "story": story}, "annotations": [{"result": result}]}
+        for story, result in ((TEXT, [span]), ("Nothing.", []))
+    ]
+    assert [(r.text, r.entities) for r in rows_from(tasks)] == [(TEXT, (ADA,)), ("Nothing.", ())]
+
+
+@pytest.mark.parametrize("address", ["/data/upload/3/notes.txt", "https://u:key@example.com/a.txt?key=1"])
+def test_label_studio_with_only_the_address_of_its_text(address):
+    span = studio_span("a", 0, 9, "PER")
+    for row in (
+        {"data": {"text": address}, "annotations": [{"result": [span]}]},
+        {"text": address, "label": [span["value"]]},
+    ):
+        reason = one(row).reason
+        assert ("the text is not in the file" in reason, "key" in reason) == (True, False)
+
+
+def test_label_studio_csv(tmp_path):
+    spans = json.dumps([{"start": 0, "end": 9, "text": "Ada Byron", "labels": ["PER"]}])
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        header = ["annotation_id", "id", "names", "lead_time", "text"]
+        csv.writer(file).writerows(
+            [header, [1, 1, spans, 2.5, TEXT], [2, 2, "", 1, "No."], ["", 3, "", "", "Later."]]
+        )
+    assert [record.entities for record in read(tmp_path / "a.csv")] == [(ADA,), (), None]
+
+
+@pytest.mark.parametrize("layout", ["%s\n%s", "[%s,\n%s]", '{"classes": ["PER"], "annotations": [%s, %s]}'])
+def test_spacys_pairs_in_any_layout(tmp_path, layout):
+    pairs = (json.dumps([TEXT, {"entities": spans}]) for spans in ([[0, 9, "PER"]], []))
+    (tmp_path / "a.json").write_text(layout % tuple(pairs))
+    assert [record.entities for record in read(tmp_path / "a.json")] == [(ADA,), ()]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.pubtator", "a"])
+def test_pubtator(tmp_path, name):
+    lines = ["7|t|Ada Byron", "7|a|joined Acme", "7\t0\t9\tAda Byron\tPER\tD1", "7\t17\t21\tAcme\tORG"]
+    (tmp_path / name).write_text("\n".join([*lines, "7\tCID\tD1\tD2", "", "8|t|No.", "8|a|", "9|t|Yes."]))
+    first, *rest = read(tmp_path / name)
+    assert (first.id, first.text, first.entities, kinds(first)) == ("7", TEXT, (ADA, ACME), ["unsupported"])
+    assert [(record.id, record.entities) for record in rest] == [("8", ()), ("9", ())]
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", " -X- _ "])
+def test_a_conll_label_with_a_space(tmp_path, gap):
+    (tmp_path / "a.conll").write_text(f"chief{gap}B-Job Title\neconomist{gap}I-Job Title\nleft{gap}O\n")
+    assert [r.entities for r in read(tmp_path / "a.conll")] == [
+        (Mention("chief economist", 0, 15, "Job Title"),)
+    ]
 
 
 def test_a_result_reads_back_with_its_meta_and_problems():

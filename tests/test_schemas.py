@@ -3,13 +3,18 @@
 import ast
 import importlib
 import logging
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from code4uie import Extractor, InputError, Method
+from code4uie.prompt.compact import CompactRecipe
+from code4uie.prompt.paper import PaperRecipe
+from code4uie.records import EventMention, Mention, Record
 from code4uie.schema import load_schema, shipped_schemas
+from code4uie.task import TASKS
 from jobs import SCHEMA, Hire, Scripted, answered
 
 EXAMPLES = [
@@ -48,7 +53,7 @@ def test_the_default_prompt():
         'text = "It rained."  # entities only\nresult = []\n\n'
         'text = "Cy joined Initech."\n'
         'result = [Person("Cy"), Company("Initech"), WorkFor(Person("Cy"), Company("Initech")), '
-        'Hire("joined", employee=[Person("Cy")], negated=True)]\n\n'
+        'Hire("joined", employee=[Person("Cy")], negated=True, tense=None)]\n\n'
         'text = "Ada left."\nresult = ['
     )
 
@@ -144,7 +149,9 @@ def test_subclasses_inherit_fields_and_fill_their_parents_roles(tmp_path):
     assert result.entities[0].attributes == {"negated": True}
     assert result.events[0].arguments[0].mention == result.entities[0]
     late = answered(
-        "No rash was seen.", 'Rash("rash"), Seen("seen", what=[Rash("rash", negated=True)])', schema=file
+        "No rash was seen.",
+        'Rash("rash"), Seen("seen", what=[Rash("rash", negated=True, tense=None)])',
+        schema=file,
     )
     assert late.events[0].arguments[0].mention.attributes == {"negated": True}
     assert all(
@@ -217,3 +224,23 @@ def test_labels_that_match_nothing_are_reported(caplog, monkeypatch):
     assert "Planet (1)" in caplog.text
     with pytest.raises(InputError, match=r"no label in the examples matches.*Planet"):
         Extractor(SCHEMA, examples=[planet])
+
+
+@pytest.mark.parametrize("recipe", [CompactRecipe, PaperRecipe])
+@pytest.mark.parametrize(
+    ("attributes", "shown", "in_version_1"),
+    [
+        ({"negated": False, "tense": "past"}, [], []),
+        ({"tense": "future", "negated": True}, *[['tense="future"', "negated=True"]] * 2),
+        ({"negated": True}, ["negated=True", "tense=None"], ["negated=True"]),
+        ({"negated": None, "tense": "soon"}, ["negated=None", "tense=None"], []),
+        (None, ["negated=None", "tense=None"], []),
+    ],
+)
+def test_an_unknown_attribute_is_never_shown_as_a_default(recipe, attributes, shown, in_version_1):
+    example = Record(
+        "", "Ada joined.", events=(EventMention("Hire", Mention("joined", 4, 10), (), attributes),)
+    )
+    for options, expected in (({}, shown), ({"version": 1}, in_version_1)):
+        answer = recipe(load_schema(SCHEMA), TASKS["ee"], [example], **options).answer(example)
+        assert re.findall(r'(?:negated|tense)=[\w"]+', answer) == expected

@@ -67,6 +67,16 @@ def test_events_are_scored_by_trigger_and_by_argument():
     assert scores.overall.f1 == 50
 
 
+def test_the_gold_decides_whether_arguments_count():
+    gold = hire(("Boss", BOSS), ("Employee", ADA))
+    assert [round(evaluate(hire(*found), gold).overall.f1, 1) for found in ([], [("Boss", BOSS)])] == [
+        0,
+        66.7,
+    ]
+    assert evaluate(hire(("Boss", BOSS)), hire()).overall.f1 == 100
+    assert evaluate(hire(), gold, task="ed").overall.f1 == 100
+
+
 def test_head_f1_needs_only_the_head_word():
     gold = hire(("Boss", BOSS))
     assert evaluate(hire(("Boss", Mention("boss", 4, 8))), gold, task="eae", heads="rule").overall.f1 == 100

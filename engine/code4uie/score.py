@@ -134,8 +134,9 @@ def score(
 ) -> Evaluation:
     """With `head`, an argument needs only the right head word: the paper's Argument Head F1."""
     found, truth = list(results), list(gold)
-    in_gold = _measures_in(truth)
-    measures = [measure for measure in measures or _measures_in(found or truth) if measure in in_gold]
+    # Results with no list of some kind were not asked for it. Within a kind, the gold decides what counts.
+    asked = {kind for record in found or truth for kind in record.labelled}
+    measures = [m for m in measures_in(truth) if (m in measures if measures else _KIND_OF[m] in asked)]
     if not measures:
         raise InputError("the gold has no labels of the kind that the results hold")
     counts: dict[str, defaultdict[str, Counter[str]]] = {
@@ -168,7 +169,7 @@ def score(
     return Evaluation(by_type, by_document, missing=len(truth) - matched, extra=len(found) - matched)
 
 
-def _measures_in(records: list[Record]) -> tuple[str, ...]:
+def measures_in(records: list[Record]) -> tuple[str, ...]:
     kinds = {kind for record in records for kind in record.labelled}
     has_arguments = any(event.arguments for record in records for event in record.events or ())
     return tuple(m for m, kind in _KIND_OF.items() if kind in kinds and (m != "arguments" or has_arguments))

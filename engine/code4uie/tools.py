@@ -11,7 +11,7 @@ from code4uie.options import Method, TaskName, check_choice
 from code4uie.read import read
 from code4uie.records import Record
 from code4uie.retrieve.index import Examples, Retriever, save_index
-from code4uie.score import Evaluation, measures_of, respelled, score
+from code4uie.score import Evaluation, measures_in, measures_of, respelled, score
 from code4uie.task import TASKS
 
 log = logging.getLogger("code4uie")
@@ -30,6 +30,10 @@ def evaluate(
     truth, measures = _gold_for(results, gold)
     measures = measures_of(TASKS[task]) if task else measures
     evaluation = score(_records(results), truth, measures, head_finder(heads) if heads else None)
+    if not measures and (unscored := [m for m in measures_in(truth) if m not in evaluation.by_type]):
+        log.warning(
+            "The gold's %s are not scored, since no result has a list of them", " and ".join(unscored)
+        )
     for measure, scores in evaluation.by_type.items():
         ours, theirs = (
             [name for name, s in scores.items() if not getattr(s, side)] for side in ("gold", "predicted")

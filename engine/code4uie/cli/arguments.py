@@ -52,6 +52,7 @@ def parser() -> argparse.ArgumentParser:
     index = command("index", "precompute the examples' embeddings and search graph")
     index.add_argument("examples", nargs="+", metavar="EXAMPLES")
     index.add_argument("-o", "--output", required=True, metavar="INDEX")
+    _encoding_option(index)
     _retrieval_options(index)
 
     evaluate = command("evaluate", "score results against gold labels")
@@ -59,6 +60,7 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--gold", required=True, nargs="+", metavar="FILE")
     evaluate.add_argument("--task", choices=get_args(TaskName), help="default: all that both files hold")
     evaluate.add_argument("--heads", metavar="MODEL", help="Argument Head F1, by a spaCy model or by `rule`")
+    _encoding_option(evaluate)
     evaluate.add_argument("--json", action="store_true")
 
     convert = command("convert", "any labelled format to records, and records to tables and other formats")
@@ -80,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
     view.add_argument("results")
     view.add_argument("-o", "--output", metavar="PAGE", help="default: beside the results, as .html")
     view.add_argument("--gold", nargs="+", metavar="FILE", help="show misses and false hits")
+    _encoding_option(view)
 
     bench = command("bench", "measure your job at several widths, and name the one to use")
     _job_options(bench)
@@ -107,6 +110,11 @@ def _input_options(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument("--text-column", metavar="NAME", help="where it is not obvious")
     command.add_argument("--id-column", metavar="NAME")
+    _encoding_option(command)
+
+
+def _encoding_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
 
 
 def _retrieval_options(group: Any) -> None:

@@ -15,7 +15,7 @@ import code4uie
 from code4uie import InputError, Limits, Method, Record
 from code4uie.cli import display
 from code4uie.job.store import state_folder
-from code4uie.read import read_rows
+from code4uie.read import files_of, kind_by_name, read_rows
 from code4uie.records import BadRow
 from code4uie.schema import shipped_schemas
 
@@ -51,14 +51,17 @@ def extract(arguments: Namespace) -> int:
 
 
 def index(arguments: Namespace) -> int:
-    count = code4uie.build_index(arguments.examples, arguments.output, method=_from_flags(Method, arguments))
+    examples = arguments.encoding and code4uie.Files(*arguments.examples, encoding=arguments.encoding)
+    count = code4uie.build_index(
+        examples or arguments.examples, arguments.output, method=_from_flags(Method, arguments)
+    )
     display.say(f"Indexed {count:,} distinct sentences. Use it with --examples {arguments.output}")
     return 0
 
 
 def evaluate(arguments: Namespace) -> int:
-    gold = code4uie.Files(*arguments.gold)
-    evaluation = code4uie.evaluate(arguments.results, gold, task=arguments.task, heads=arguments.heads)
+    gold = code4uie.Files(*arguments.gold, encoding=arguments.encoding)
+    evaluation = code4uie.evaluate(_results(arguments), gold, task=arguments.task, heads=arguments.heads)
     if arguments.json:
         display.as_json(evaluation.to_json())
     else:
@@ -113,9 +116,8 @@ def view(arguments: Namespace) -> int:
         raise InputError(f"{page}: the page's name must end in .html")
     if page.is_file() and page.stat().st_size and b"code4uie" not in page.read_bytes()[:1000]:
         raise InputError(f"{page} exists and is not a page that code4uie wrote. Choose another name with -o")
-    code4uie.write_viewer(
-        arguments.results, page, gold=code4uie.Files(*arguments.gold) if arguments.gold else None
-    )
+    gold = code4uie.Files(*arguments.gold, encoding=arguments.encoding) if arguments.gold else None
+    code4uie.write_viewer(_results(arguments), page, gold=gold)
     display.say(f"Open {page} in a browser")
     return 0
 
@@ -176,6 +178,7 @@ def _run(extractor: code4uie.Extractor, documents: Any, output: str | None, **op
 
 def _extractor(arguments: Namespace) -> code4uie.Extractor:
     arguments.stages = int(arguments.stages) if arguments.stages.isdigit() else arguments.stages
+    arguments.examples = _encoded_unless_json(arguments.examples, arguments.encoding) or arguments.examples
     names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields", "ray")
     return code4uie.Extractor(
         arguments.schema,
@@ -186,7 +189,21 @@ def _extractor(arguments: Namespace) -> code4uie.Extractor:
 
 
 def _files(arguments: Namespace) -> code4uie.Files:
-    return code4uie.Files(*arguments.inputs, text_column=arguments.text_column, id_column=arguments.id_column)
+    options = {name: getattr(arguments, name) for name in ("text_column", "id_column", "encoding")}
+    return code4uie.Files(*arguments.inputs, **options)
+
+
+def _results(arguments: Namespace) -> Any:
+    return _encoded_unless_json([arguments.results], arguments.encoding) or arguments.results
+
+
+def _encoded_unless_json(paths: list[str] | None, encoding: str | None) -> code4uie.Files | None:
+    """Results, indexes and typed examples are JSON in UTF-8, whatever the files beside them are in."""
+    if not (paths and encoding) or any(
+        file.piped or kind_by_name(file) == "JSON" for file in files_of(paths)
+    ):
+        return None
+    return code4uie.Files(*paths, encoding=encoding)
 
 
 def _from_flags(options: Any, arguments: Namespace) -> Any:

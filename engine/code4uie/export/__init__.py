@@ -38,7 +38,6 @@ class _Format:
 
 
 _ROWS_LACK = ("problems", "documents with nothing found")
-_SPANS_LACK = ("problems", "attributes")
 _FORMATS = {
     "records": _Format(jsonfiles.write_records, (".jsonl", ".json"), ()),
     "csv": _Format(tables.write_csv, (".csv",), _ROWS_LACK),
@@ -48,12 +47,12 @@ _FORMATS = {
     "conll": _Format(
         tokens.write_conll,
         (".conll", ".iob", ".bio"),
-        (*_SPANS_LACK, "relations", "events", "document ids", "meta fields"),
+        ("problems", "attributes", "relations", "events", "document ids", "meta fields"),
     ),
     "brat": _Format(brat.write_brat, (), ("problems", "meta fields")),
-    "label-studio": _Format(annotators.write_label_studio, (), _SPANS_LACK),
-    "doccano": _Format(annotators.write_doccano, (), _SPANS_LACK),
-    "spacy": _Format(tokens.write_spacy, (".spacy",), (*_SPANS_LACK, "relations", "events")),
+    "label-studio": _Format(annotators.write_label_studio, (), ("problems",)),
+    "doccano": _Format(annotators.write_doccano, (), ("problems",)),
+    "spacy": _Format(tokens.write_spacy, (".spacy",), ("problems", "relations", "events")),
 }
 FORMATS: tuple[str, ...] = tuple(_FORMATS)
 

@@ -2,15 +2,18 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+import orjson
 
 from code4uie.export import xmltext
 from code4uie.export.jsonfiles import write_array, write_lines
 from code4uie.export.spans import Spans
-from code4uie.records import Json, Mention, Record
+from code4uie.read.tools import CHOICE_IS_JSON
+from code4uie.records import Attributes, Json, Mention, Record
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _LABEL_CONFIG = """\
@@ -20,7 +23,7 @@ _LABEL_CONFIG = """\
   <Labels name="label" toName="text">
 {labels}  </Labels>
   <Text name="text" value="$text"/>
-</View>
+{attributes}</View>
 """
 
 
@@ -32,12 +35,24 @@ class _Labelled(NamedTuple):
 def _labelled(record: Record, lost: Counter[str]) -> _Labelled:
     spans = Spans(record)
     labels = [(s.type if s.kind == "entity" else f"{s.kind}:{s.type}", s.mention) for s in spans.all]
-    relations = [(relation.type, head, tail) for relation, head, tail in spans.relations]
+    relations = [
+        (_with_attributes(relation.type, relation.attributes), head, tail)
+        for relation, head, tail in spans.relations
+    ]
     roles = [(f"role:{role}", trigger, to) for _, trigger, fillers in spans.events for role, to in fillers]
     lost["types that start with event:, span: or role: (they will not read back as they are)"] += sum(
         span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all
     ) + sum(label.startswith("role:") for label, _, _ in relations)
     return _Labelled(labels, relations + roles)
+
+
+def _with_attributes(label: str, attributes: Attributes | None) -> str:
+    return f"{label} {orjson.dumps(attributes).decode()}" if attributes else label
+
+
+def _choice(value: object) -> str:
+    is_plain = isinstance(value, str) and value and not CHOICE_IS_JSON.fullmatch(value)
+    return str(value) if is_plain else orjson.dumps(value).decode()
 
 
 def _task_data(record: Record) -> Json:
@@ -52,21 +67,23 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
     """Writes the tasks, and beside them the labelling setup that a project needs in order to show them."""
     span_labels: set[str] = set()
     arrow_labels: set[str] = set()
+    values: defaultdict[str, set[str]] = defaultdict(set)
+
+    def regions(number: int, label: str, span: Mention) -> Iterator[Json]:
+        """The span, and a choice for each attribute, which its id ties to it."""
+        controls = {"label": ("labels", label)}
+        for name, value in (span.attributes or {}).items():
+            controls[f"attr_{name}"] = "choices", _choice(value)
+            values[f"attr_{name}"].update(map(_choice, (False, True) if isinstance(value, bool) else [value]))
+        for control, (kind, chosen) in controls.items():
+            place = {"start": span.start, "end": span.end, "text": span.text, kind: [chosen]}
+            yield {"id": f"s{number}", "type": kind, "from_name": control, "to_name": "text", "value": place}
 
     def task(record: Record) -> Json:
         spans, arrows = _labelled(record, lost)
         span_labels.update(label for label, _ in spans)
         arrow_labels.update(label for label, _, _ in arrows)
-        result: list[Json] = [
-            {
-                "id": f"s{number}",
-                "type": "labels",
-                "from_name": "label",
-                "to_name": "text",
-                "value": {"start": span.start, "end": span.end, "text": span.text, "labels": [label]},
-            }
-            for number, (label, span) in enumerate(spans)
-        ]
+        result = [region for number, pair in enumerate(spans) for region in regions(number, *pair)]
         result += (
             {
                 "type": "relation",
@@ -87,7 +104,13 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
 
     write_array(map(task, records), path)
     config = _LABEL_CONFIG.format(
-        relations=choices("Relation", arrow_labels), labels=choices("Label", span_labels)
+        relations=choices("Relation", arrow_labels),
+        labels=choices("Label", span_labels),
+        attributes="".join(
+            f'  <Choices name="{xmltext.escaped(name, lost)}" toName="text" perRegion="true">\n'
+            f"{choices('Choice', options)}  </Choices>\n"
+            for name, options in values.items()
+        ),
     )
     path.with_suffix(".label-config.xml").write_text(config, encoding="utf-8")
 
@@ -100,6 +123,7 @@ def write_doccano(records: Iterable[Record], path: Path, lost: Counter[str]) -> 
     def row(record: Record) -> Json:
         nonlocal next_id
         spans, arrows = _labelled(record, lost)
+        spans = [(_with_attributes(label, span.attributes), span) for label, span in spans]
         # Under one key, because the whole import fails if one row lacks a column that another has.
         fields: Json = {"id": record.id, "text": record.text, "meta": record.meta}
         if not record.labelled:

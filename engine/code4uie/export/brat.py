@@ -7,11 +7,12 @@ from itertools import count
 from pathlib import Path
 from string import digits
 
+import orjson
+
 from code4uie.export.spans import Span, Spans
+from code4uie.read.brat import NAMES_NOTE, SPAN_ONLY, UNTYPED
 from code4uie.records import Attributes, Mention, Record
 
-UNTYPED = "Span"
-"""brat has no span without a type."""
 MAX_NAME = 50
 """Characters of an id that a file name keeps: at four bytes each, any file system takes them."""
 
@@ -20,7 +21,7 @@ _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 def write_brat(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
     path.mkdir()
-    project = _Project(lost)
+    project = _Project()
     for number, record in enumerate(records, 1):
         name = re.sub(r"[^\w.-]|^\.", "_", record.id[-MAX_NAME:]) or "_"
         while (path / f"{name}.txt").exists():
@@ -29,13 +30,15 @@ def write_brat(records: Iterable[Record], path: Path, lost: Counter[str]) -> Non
         (path / f"{name}.txt").write_bytes(record.text.encode())
         (path / f"{name}.ann").write_bytes("".join(f"{line}\n" for line in project.lines(record)).encode())
     (path / "annotation.conf").write_bytes(project.configuration().encode())
+    (path / "visual.conf").write_bytes(project.display_names().encode())
 
 
 class _Project:
     """Writes each document's lines, and remembers the types that the configuration must declare."""
 
-    def __init__(self, lost: Counter[str]) -> None:
-        self._lost = lost
+    def __init__(self) -> None:
+        self._words: dict[tuple[type, object, str], str] = {}
+        self._originals: dict[str, object] = {}
         self._entities: set[str] = set()
         self._relations: set[str] = set()
         self._roles: defaultdict[str, set[str]] = defaultdict(set)
@@ -50,14 +53,17 @@ class _Project:
 
         for number, span in enumerate(spans.all, 1):
             yield f"T{number}\t{self._type(span)} {self._fragments(span.mention)}"
-            yield from attribute_lines(f"T{number}", span.mention.attributes)
-            yield from attribute_lines(f"T{number}", {"SpanOnly": True} if span.kind == "span" else None)
+            if span.kind != "event":
+                yield from attribute_lines(f"T{number}", span.mention.attributes)
+            if span.kind == "span":
+                self._values[SPAN_ONLY] = set()
+                yield f"A{next(serial)}\t{SPAN_ONLY} T{number}"
         for number, (relation, head, tail) in enumerate(spans.relations, 1):
             self._relations.add(name := self._word(relation.type))
             yield f"R{number}\t{name} Arg1:T{head + 1} Arg2:T{tail + 1}"
             yield from attribute_lines(f"R{number}", relation.attributes)
         for number, (event, trigger, fillers) in enumerate(spans.events, 1):
-            name = self._word(event.type, ":")
+            name = self._word(event.type)
             yield f"E{number}\t{name}:T{trigger + 1}{''.join(self._arguments(name, fillers))}"
             yield from attribute_lines(f"E{number}", event.attributes)
 
@@ -77,11 +83,20 @@ class _Project:
                 for name, values in sorted(self._values.items())
             ],
         }
-        return "\n".join("\n".join([f"[{title}]", *lines, ""]) for title, lines in sections.items())
+        blocks = ("\n".join([f"[{title}]", *lines, ""]) for title, lines in sections.items())
+        return "\n".join([NAMES_NOTE + orjson.dumps(self._renamed()).decode(), *blocks])
+
+    def display_names(self) -> str:
+        """A visual.conf, with which brat shows each label as it was spelled."""
+        shown = ((word, re.sub(r"[\s|]+", " ", str(label))) for word, label in self._renamed().items())
+        return "".join(["[labels]\n", *(f"{word} | {label}\n" for word, label in shown), "\n[drawing]\n"])
+
+    def _renamed(self) -> dict[str, object]:
+        return {word: label for word, label in self._originals.items() if word != label}
 
     def _type(self, span: Span) -> str:
         if span.kind == "event":
-            return self._word(span.type, ":")
+            return self._word(span.type)
         self._entities.add(name := self._word(span.type or UNTYPED))
         return name
 
@@ -96,31 +111,28 @@ class _Project:
     def _arguments(self, event: str, fillers: list[tuple[str, int]]) -> Iterator[str]:
         """brat numbers the repeats of a role (Theme, Theme2), and takes any last digits for that number."""
         declared, repeats = self._roles[event], Counter[str]()
-        roles = [self._word(label, ":") for label, _ in fillers]
-        bases = set(roles)
-        for role, (_, filler) in zip(roles, fillers, strict=True):
-            if role != (base := role.rstrip(digits)) and base in bases:
-                self._lost["roles that brat would take for another's repeat (each now ends in _)"] += 1
-                role = base = f"{role}_"
-            declared.add(base or role)
+        for label, filler in fillers:
+            role = self._word(label)
+            if role[-1] in digits:
+                role = self._word(label, ending="_")
+            declared.add(role)
             repeats[role] += 1
-            number = repeats[role] if repeats[role] > 1 and role == base else ""
-            yield f" {role}{number}:T{filler + 1}"
+            yield f" {role}{repeats[role] if repeats[role] > 1 else ''}:T{filler + 1}"
 
     def _attributes(self, target: str, attributes: Attributes | None) -> Iterator[str]:
+        """True and false are both values, since a flag's absence could not tell false from unknown."""
         for label, value in (attributes or {}).items():
-            if value is None or value is False:
-                self._lost["attributes that are false or unset (brat shows them by their absence)"] += 1
-                continue
-            values = self._values[name := self._word(label)]
-            if value is True:
-                yield f"{name} {target}"
-            else:
-                self._lost["attributes that are numbers (each is now text)"] += isinstance(value, int)
-                values.add(word := self._word(str(value)))
-                yield f"{name} {target} {word}"
+            name = self._word(label)
+            self._values[name].update(map(self._word, (False, True) if isinstance(value, bool) else [value]))
+            yield f"{name} {target} {self._word(value)}"
 
-    def _word(self, label: str, forbidden: str = "") -> str:
-        word = re.sub(rf"[\s{forbidden}]", "_", label) or "_"
-        self._lost["labels with a space or colon (each is now _)"] += word != label
-        return word
+    def _word(self, label: object, ending: str = "") -> str:
+        """A name of its own for each label, in the only characters that brat's configuration keeps."""
+        key = type(label), label, ending
+        if key not in self._words:
+            # A line that opens with a hyphen can be a separator.
+            base = word = (re.sub(r"[^a-zA-Z0-9_-]|^-", "_", str(label)) or "_") + ending
+            while word in self._originals:
+                word = f"{base}{len(self._originals)}_" if word == base else f"{word}_"
+            self._words[key], self._originals[word] = word, label
+        return self._words[key]

@@ -1,6 +1,6 @@
 """A record as annotation tools see it: numbered spans, and labelled arrows between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from code4uie.records import EventMention, Mention, Record, RelationMention
@@ -28,7 +28,7 @@ class Spans:
         for event in record.events or ():
             fillers = [(argument.role, self._number(argument.mention)) for argument in event.arguments]
             self.events.append((event, len(self.all), fillers))
-            self.all.append(Span("event", event.type, event.trigger))
+            self.all.append(Span("event", event.type, replace(event.trigger, attributes=event.attributes)))
 
     def _number(self, mention: Mention) -> int:
         number = self._numbers.setdefault(place(mention), len(self.all))

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from code4uie.errors import needs_extra
+from code4uie.read.docbin import SIGNATURE
 from code4uie.records import Mention, Record
 from code4uie.split import spans_of
 
@@ -86,8 +87,12 @@ def write_spacy(records: Iterable[Record], path: Path, lost: Counter[str]) -> No
                 for some in (entities, _outermost(entities))
             )
             doc.spans["sc"] = every
+            doc.spans["sc"].attrs["code4uie"] = [
+                (e.start, e.end, e.type, dict(e.attributes)) for e in entities if e.attributes
+            ]
             doc.set_ents(outermost)
         docs.add(doc)
+    docs.strings.add(SIGNATURE)
     docs.to_disk(path)
 
 

@@ -1,6 +1,7 @@
 """A job's documents, from files or from memory."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized
 from pathlib import Path
@@ -17,13 +18,31 @@ class Files(Iterable[Record]):
     """The documents in files, folders, globs or URLs, with any labels that they have. `-` is stdin."""
 
     def __init__(
-        self, *sources: str | os.PathLike[str], text_column: str | None = None, id_column: str | None = None
+        self,
+        *sources: str | os.PathLike[str],
+        text_column: str | None = None,
+        id_column: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         self.sources = sources
-        self.columns: dict[str, Any] = {"text_column": text_column, "id_column": id_column}
+        self.columns: dict[str, Any] = {
+            "text_column": text_column,
+            "id_column": id_column,
+            "encoding": encoding,
+        }
+        self._skipped: list[str] = []
 
     def __iter__(self) -> Iterator[Record]:
         return read(self.sources, **self.columns)
+
+    def note_skipped(self, outputs: list[str]) -> None:
+        """Says it once, though a job may list its files several times."""
+        if outputs != self._skipped:
+            self._skipped = outputs
+            names = ", ".join(outputs[:5]) + (f" and {len(outputs) - 5:,} more" if outputs[5:] else "")
+            logging.getLogger("code4uie").warning(
+                "Skipped code4uie's own outputs: %s. Name one to read it", names
+            )
 
 
 Documents = str | os.PathLike[str] | Files | Iterable[Row] | Iterable[Path] | AsyncIterable[Row]
@@ -61,7 +80,9 @@ class Inputs:
         documents = self._documents
         if isinstance(documents, Files):
             options = {"skip": self._skip, "on_progress": self._note_share, **documents.columns}
-            return read_rows(documents.sources, labels=self._labels, **options)
+            return read_rows(
+                documents.sources, labels=self._labels, on_outputs=documents.note_skipped, **options
+            )
         rows = rows_from(documents, labels=self._labels)
         return self._counted(rows, len(documents)) if isinstance(documents, Sized) else rows
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from code4uie.prompt import miniature
 from code4uie.prompt.form import Prompt, Shot
-from code4uie.prompt.recipe import Recipe, annotation, attribute_values, marked, quote
+from code4uie.prompt.recipe import Recipe, annotation, marked, quote
 from code4uie.records import EventMention, Mention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
 from code4uie.task import Task
@@ -18,8 +18,8 @@ _A_HANDFUL = 8
 
 
 class CompactRecipe(Recipe):
-    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
-        super().__init__(schema, task, pool)
+    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
+        super().__init__(schema, task, pool, version=version)
         self._shot = lru_cache(maxsize=20_000)(lambda pick: self._worked(pool[pick]))
         self._header = lru_cache(maxsize=512)(self._write_header)
         self._every_name = tuple(cls.name for cls in self.classes)
@@ -77,7 +77,7 @@ class CompactRecipe(Recipe):
             values = [quote(item.trigger.text)]
             for role, mentions in self.roles(cls, item):
                 values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in mentions)}]")
-        return f"{cls.name}({', '.join((*values, *attribute_values(cls, item)))})"
+        return f"{cls.name}({', '.join((*values, *self.attribute_values(cls, item)))})"
 
     def _filler(self, role: Role, mention: Mention) -> str:
         cls = self.type_of(role, mention)

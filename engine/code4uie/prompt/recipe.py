@@ -18,7 +18,9 @@ MAX_ROOM = 4_096
 class Recipe(ABC):
     """Writes the prompts of one job. `picks` are positions in the pool, nearest first."""
 
-    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record]) -> None:
+    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
+        """Stored replies are found by their prompt's text, so a job keeps its first `version`."""
+        self.version = version
         self.schema = schema
         self.task = task
         self.pool = pool
@@ -81,6 +83,17 @@ class Recipe(ABC):
         cls = self.schema.find("entities", mention.type)
         return cls if cls in self.schema.fillers(role) else self.schema.implied(role)
 
+    def attribute_values(self, cls: Class, item: Any) -> Iterator[str]:
+        """Keyword arguments for the attributes that differ from their defaults. An unknown one is None."""
+        given = [(cls.field(name), value) for name, value in (item.attributes or {}).items()]
+        values = [(field, field.match(value)) for field, value in given if isinstance(field, Attribute)]
+        values += [
+            (field, None) for field in cls.attributes if all(field is not known for known, _ in values)
+        ]
+        for field, value in values:
+            if value != field.default and (value is not None or self.version > 1):
+                yield f"{field.name}={literal(value)}"
+
     def room(self, text: str) -> int:
         """Tokens for an answer. Quotas and budgets reserve all of it, so it is ample but not huge."""
         size = len(text.encode())
@@ -102,14 +115,6 @@ def annotation(field: Role | Attribute) -> str:
         return " | ".join(field.types) or "Entity"
     type_ = "bool" if field.is_flag else f"Literal[{', '.join(map(literal, field.choices))}]"
     return f"{type_} = {literal(field.default)}"
-
-
-def attribute_values(cls: Class, item: Any) -> Iterator[str]:
-    """Keyword arguments for the item's attributes that differ from their defaults."""
-    for name, given in (item.attributes or {}).items():
-        field = cls.field(name)
-        if isinstance(field, Attribute) and (value := field.match(given)) not in (None, field.default):
-            yield f"{field.name}={literal(value)}"
 
 
 def marked(text: str, trigger: Mention) -> str:

@@ -1,5 +1,6 @@
 """Users' files and in-memory rows as a stream of records. docs/input.md has the rules."""
 
+import os
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
@@ -10,26 +11,33 @@ from typing import Any
 
 from code4uie.errors import InputError
 from code4uie.read import kinds
-from code4uie.read.documents import NoTextLayer
 from code4uie.read.ids import Ids
+from code4uie.read.kinds import kind_by_name
 from code4uie.read.limits import DuplicateId, NoSuchColumn, Unusable
+from code4uie.read.outputs import outputs_among
+from code4uie.read.pdf import NoTextLayer
 from code4uie.read.rows import WHOLE_FILE, Options, RowReader, Rows
 from code4uie.read.sources import File, Source, cause, digest, files_of
 from code4uie.read.streams import opened
 from code4uie.read.tables import frame_rows
 from code4uie.records import BadRow, Record
 
-__all__ = ["File", "Source", "digest", "files_of", "read", "read_rows", "rows_from"]
+__all__ = ["File", "Source", "digest", "files_of", "kind_by_name", "read", "read_rows", "rows_from"]
 
 _HOPELESS_AFTER = 1000
 """A file that opens with this many bad rows is a bad file."""
 
 
 def read(
-    sources: Source, *, text_column: str | None = None, id_column: str | None = None
+    sources: Source,
+    *,
+    text_column: str | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Record]:
     """The documents in files, folders, globs or URLs, with any labels. A bad row raises `InputError`."""
-    return map(_record_or_raise, read_rows(sources, text_column=text_column, id_column=id_column))
+    rows = read_rows(sources, text_column=text_column, id_column=id_column, encoding=encoding)
+    return map(_record_or_raise, rows)
 
 
 def _record_or_raise(row: Record | BadRow) -> Record:
@@ -44,17 +52,28 @@ def read_rows(
     labels: bool = True,
     text_column: str | None = None,
     id_column: str | None = None,
+    encoding: str | None = None,
     on_progress: Callable[[float], None] | None = None,
     on_file: Callable[[File], None] | None = None,
     skip: Collection[Path] = (),
+    on_outputs: Callable[[list[str]], None] | None = None,
 ) -> Iterator[Record | BadRow]:
     """Like `read`, but goes on after a bad row or file. What can be known at once raises at once.
 
     `on_progress` gets the share of bytes read, and `on_file` each file just before its rows. `skip` names
-    results files: they and their `NAME.job*` state are left out of folders and globs.
+    results files: they and their `NAME.job*` state are left out of folders and globs. With `on_outputs`,
+    so is all else that code4uie wrote, and it is told their names.
     """
-    options = Options(labels, text_column, id_column)
+    options = Options(labels, text_column, id_column, encoding)
+    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     files = files_of(sources, skip)
+    if on_outputs and (outputs := outputs_among(files, [Path(source).resolve() for source in sources])):
+        names = dict.fromkeys(file.name for file in outputs)
+        if not (files := [file for file in files if file.name not in names]):
+            raise InputError(
+                f"there are only code4uie's own outputs, such as {outputs[0].name}; name one to read it"
+            )
+        on_outputs(list(names))
     for file in files:
         kinds.check_libraries(file)
     if len(files) > 1:
@@ -131,7 +150,11 @@ class _Progress:
 
 def _check_named(file: File, options: Options) -> None:
     """A wrong type or column in a file that the user named is a slip in the command, so it stops the job."""
-    if file.named and not file.piped and kinds.may_be_misnamed_or_lack_columns(file):
+    if (
+        file.named
+        and not file.piped
+        and kind_by_name(file) in (None, "JSON", "CSV", "TSV", "xlsx", "Parquet")
+    ):
         try:
             next(_read_file(file, replace(options, labels=False), Ids(), None), None)
         except (NoSuchColumn, kinds.UnknownType) as fault:
@@ -200,7 +223,8 @@ def _read_file(
     if opening:
         place, first = opening[0]
         more = f" (the next {len(opening) - 1} rows are bad too)" if opening[1:] else ""
-        raise type(first)(f"{first}{more}", place)
+        first.args, first.line = (f"{first}{more}",), place
+        raise first
 
 
 def _bad(file: File, place: int | str, reason: object) -> BadRow:

@@ -4,27 +4,50 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
 
 from code4uie.read.labels import BadLabel, Labelled, Labels, Spans
 from code4uie.read.limits import Unusable
 from code4uie.read.sources import File
-from code4uie.read.streams import opened, whole_text
+from code4uie.read.streams import as_utf8, opened, whole_text
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
-_SPAN_ONLY = "SpanOnly"
+SPAN_ONLY = "SpanOnly"
 """The attribute of a span that is a relation's end or an argument, but no entity."""
-_UNTYPED = "Span"
+UNTYPED = "Span"
+"""brat has no span without a type."""
+NAMES_NOTE = "# Written by code4uie, which reads these names back as: "
+"""Opens the annotation.conf of an export. JSON follows, since brat takes few characters in a name."""
 
 
-def brat_document(text: str, annotations: File) -> Labelled:
+def brat_document(text: str, annotations: File, encoding: str | None) -> Labelled:
     with opened(annotations) as stream:
         try:
-            return Labelled({"text": text}, partial(_label, whole_text(stream)))
+            standoff = whole_text(as_utf8(stream, encoding))
         except Unusable as fault:
             raise Unusable(f"{annotations.name}: {fault}") from None
+    return Labelled({"text": text}, partial(_label, standoff, Path(annotations.name).parent))
 
 
-def _label(standoff: str, labels: Labels) -> None:
+def exported_names(folder: Path) -> Json | None:
+    """What each name in a folder that code4uie wrote stands for, or None for any other folder."""
+    try:
+        with (folder / "annotation.conf").open(encoding="utf-8-sig") as file:
+            note = file.readline()
+        return dict(orjson.loads(note.removeprefix(NAMES_NOTE))) if note.startswith(NAMES_NOTE) else None
+    except OSError, ValueError:
+        return None
+
+
+def _label(standoff: str, folder: Path, labels: Labels) -> None:
+    names = exported_names(folder) or {}
+
+    def original(word: str) -> Any:
+        return names.get(word, word)
+
     lines: dict[str, list[str]] = defaultdict(list)
     for line in re.split(r"[\r\n]", standoff):
         if line.strip():
@@ -34,14 +57,14 @@ def _label(standoff: str, labels: Labels) -> None:
 
     def attribute(line: str) -> None:
         _, attribute_name, target, *value = line.split(maxsplit=3)
-        values[target][attribute_name] = value[0].strip() if value else True
+        values[target][original(attribute_name)] = original(value[0].strip()) if value else True
 
     def span(line: str) -> tuple[str, Mention]:
         key, where, *says = line.split("\t", 2)
         mention = _span(labels, where, says[0] if says else None)
-        own = {name: value for name, value in values[key].items() if name != _SPAN_ONLY}
-        untyped = mention.type == _UNTYPED and _SPAN_ONLY in values[key]
-        return key, replace(mention, type=None if untyped else mention.type, attributes=own or None)
+        own = {name: value for name, value in values[key].items() if name != SPAN_ONLY}
+        kind = None if mention.type == UNTYPED and SPAN_ONLY in values[key] else original(mention.type or "")
+        return key, replace(mention, type=kind, attributes=own or None)
 
     def filler(reference: str) -> Mention:
         role, _, key = reference.rpartition(":")
@@ -52,7 +75,7 @@ def _label(standoff: str, labels: Labels) -> None:
     def relation(line: str) -> RelationMention:
         key, kind, *ends = line.split()
         head, tail = map(filler, reversed(ends) if ends[0].startswith("Arg2:") else ends)
-        return RelationMention(kind, head, tail, values[key] or None)
+        return RelationMention(original(kind), head, tail, values[key] or None)
 
     def event(line: str) -> EventMention:
         key, head, *references = line.split()
@@ -63,10 +86,10 @@ def _label(standoff: str, labels: Labels) -> None:
         def argument(reference: str) -> Argument:
             role = reference.rpartition(":")[0]
             base = role.rstrip("0123456789")  # A role's second filler is written as Theme2.
-            return Argument(base if base in roles else role, filler(reference))
+            return Argument(original(base if base in roles else role), filler(reference))
 
         mention = replace(spans[trigger], type=None)
-        return EventMention(kind, mention, labels.each(references, argument), values[key] or None)
+        return EventMention(original(kind), mention, labels.each(references, argument), values[key] or None)
 
     labels.each(lines.pop("A", ()), attribute)
     spans = Spans(labels.each(lines.pop("T", ()), span))
@@ -75,7 +98,7 @@ def _label(standoff: str, labels: Labels) -> None:
     labels.entities = [
         mention
         for key, mention in spans.items()
-        if key not in used_as_trigger and _SPAN_ONLY not in values[key]
+        if key not in used_as_trigger and SPAN_ONLY not in values[key]
     ]
     lines.pop("#", None)
     for mark, rest in lines.items():

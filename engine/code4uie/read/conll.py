@@ -1,15 +1,14 @@
 """CoNLL columns: a token a line, a blank line after each sentence, in any tag scheme and column order."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from statistics import mode
 
 from code4uie.read.labels import Labelled, Labels
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, Unusable
+from code4uie.read.limits import Unusable
 from code4uie.read.rows import Rows
-from code4uie.read.streams import Stream, decoded, head, lines
+from code4uie.read.streams import Stream, decoded, head, paragraphs
 from code4uie.read.tokens import TAG, tagged_spans, text_of
 
 _FIELD = re.compile(r"# ?(\w[\w. ]*?) ?= ?(.*)")
@@ -45,7 +44,7 @@ def conll_rows(stream: Stream) -> Rows:
         if _sample(start):
             raise Unusable("no column of tags such as O, B-PER and I-PER was found")
         return
-    for number, sentence in _sentences(stream):
+    for number, sentence in paragraphs(stream):
         try:
             if document := _document(sentence, number, layout):
                 yield number, document
@@ -65,7 +64,21 @@ def _sample(start: str) -> list[list[str]]:
     found = re.split(r"\r\n?|\n", start)
     whole = found[:-1] if len(start) > 2000 else found
     rows = [_cells(line) for line in whole if not line.startswith("-DOCSTART-") and not _FIELD.match(line)]
-    return [cells for cells in rows if cells and (cells[0][0] != "#" or _is_tag(cells[-1]))]
+    rows = [cells for cells in rows if cells and (cells[0][0] != "#" or _is_tag(cells[-1]))]
+    # Rows tagged O show the true width, since a label may have spaces in it.
+    widths = [len(cells) for cells in rows if cells[-1] == "O"]
+    return [_with_whole_label(cells, mode(widths)) for cells in rows] if widths else rows
+
+
+def _with_whole_label(cells: list[str], width: int) -> list[str]:
+    if (
+        len(cells) > width
+        and cells[width - 1] != "O"
+        and _is_tag(cells[width - 1])
+        and not _is_tag(cells[-1])
+    ):
+        return [*cells[: width - 1], " ".join(cells[width - 1 :])]
+    return cells
 
 
 def _nearly_all(count: int, rows: list[list[str]]) -> bool:
@@ -75,7 +88,7 @@ def _nearly_all(count: int, rows: list[list[str]]) -> bool:
 def _layout(start: str) -> _Layout | None:
     if not (rows := _sample(start)):
         return None
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    width = mode(map(len, rows))
     rows = [row for row in rows if len(row) == width]
     columns = list(zip(*rows, strict=True))
     tagged = [at for at, cells in enumerate(columns) if _nearly_all(sum(map(_is_tag, cells)), rows)]
@@ -98,21 +111,6 @@ def _is_tag(cell: str) -> bool:
     return bool(TAG.fullmatch(cell))
 
 
-def _sentences(stream: Stream) -> Iterator[tuple[int, list[bytes]]]:
-    sentence: list[bytes] = []
-    size = number = 0
-    for number, line in enumerate(lines(stream), 1):
-        if line.strip():
-            sentence.append(line)
-            if (size := size + len(line)) > MAX_DOCUMENT_CHARACTERS:
-                raise Unusable(f"{DOCUMENT_TOO_LONG}; a blank line must end each sentence", number)
-        elif sentence:
-            yield number - len(sentence), sentence
-            sentence, size = [], 0
-    if sentence:
-        yield number + 1 - len(sentence), sentence
-
-
 def _document(sentence: list[bytes], first_line: int, layout: _Layout) -> Labelled | None:
     comments, rows = {}, []
     for number, raw in enumerate(sentence, first_line):
@@ -120,7 +118,7 @@ def _document(sentence: list[bytes], first_line: int, layout: _Layout) -> Labell
             line = decoded(raw)
         except Unusable as fault:
             raise Unusable(str(fault), number) from None
-        cells = _cells(line)
+        cells = _cells(line) if "\t" in line else _with_whole_label(_cells(line), layout.width)
         if line.startswith("#") and (field := _FIELD.match(line)):
             comments[field[1]] = field[2].rstrip("\r")
         elif not cells or cells[0] == "-DOCSTART-":

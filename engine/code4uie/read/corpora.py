@@ -4,14 +4,27 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from code4uie.read.labels import Format, Labels, Spans, first_of, holds, index, name, without
-from code4uie.read.tokens import join, tagged_spans, text_of
+from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, index, name, without
+from code4uie.read.tokens import TAG, TAG_COLUMNS, tagged_spans
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
 
-def _from_tokens(*label_fields: str, key: str = "tokens") -> Callable[[Json], Json]:
-    rest = without(key, "sentence", *label_fields)
-    return lambda row: rest(row) | {"text": text_of(row[key], row.get("text", row.get("sentence")))}
+def _tokenized(
+    name: str,
+    marks: tuple[str, ...],
+    fits: Callable[[Json], bool],
+    label: Callable[[Json, Labels], None],
+    fields: tuple[str, ...],
+    ids: tuple[str, ...] = (),
+) -> Format:
+    """A format whose labels count the tokens in the first of its `marks`. `fields` are its others."""
+    key = marks[0]
+
+    def by_tokens(row: Json, labels: Labels) -> None:
+        labels.use_tokens(row[key])
+        label(row, labels)
+
+    return Format(name, marks, fits, without(key, *fields), by_tokens, ids=ids, tokens=lambda row: [row[key]])
 
 
 def _lists(*keys: str) -> Callable[[Json], bool]:
@@ -19,7 +32,6 @@ def _lists(*keys: str) -> Callable[[Json], bool]:
 
 
 def _spert(row: Json, labels: Labels) -> None:
-    labels.use_tokens(row["tokens"])
     spans = labels.by_key(
         enumerate(row["entities"]), lambda item: labels.tokens(item["start"], item["end"], name(item["type"]))
     )
@@ -33,15 +45,19 @@ def _spert(row: Json, labels: Labels) -> None:
         )
 
 
-def _tagged(row: Json, labels: Labels) -> None:
-    labels.use_tokens(row["tokens"])
-    tags = row["ner_tags"]
-    if len(tags) != len(row["tokens"]) or not all(isinstance(tag, str) for tag in tags):
-        labels.report(
-            "bad-label", "ner_tags must have one tag a token, as a name such as B-PER, not a number"
-        )
-    else:
-        labels.entities = labels.each(tagged_spans(tags), lambda span: labels.tokens(*span))
+def _tagged(key: str) -> Format:
+    def fits(row: Json) -> bool:
+        """Only `ner_tags` is always tags: the other names are those of ordinary columns too."""
+        tags = row[key] if isinstance(row[key], list) else [None]
+        certain = key == "ner_tags" or (tags and all(TAG.fullmatch(str(tag)) for tag in tags))
+        return isinstance(row["tokens"], list) and bool(certain)
+
+    def label(row: Json, labels: Labels) -> None:
+        if len(row[key]) != len(row["tokens"]) or not all(isinstance(tag, str) for tag in row[key]):
+            raise BadLabel(f"{key} must have one tag a token, as a name such as B-PER, not a number")
+        labels.entities = labels.each(tagged_spans(row[key]), lambda span: labels.tokens(*span))
+
+    return _tokenized("tagged tokens", ("tokens", key), fits, label, (key,))
 
 
 def _casrel(row: Json, labels: Labels) -> None:
@@ -130,19 +146,17 @@ def _inclusive(labels: Labels, start: int, entities: Any, relations: Any, events
 
 
 def _eeqa(row: Json, labels: Labels) -> None:
-    labels.use_tokens(row["sentence"])
     # PHEE, which labels neither, leaves "ner" and "relation" empty.
     _inclusive(
         labels, row.get("s_start", 0), row.get("ner") or None, row.get("relation") or None, row["event"]
     )
 
 
+def _gliner(row: Json, labels: Labels) -> None:
+    _inclusive(labels, 0, row["ner"], None, None)
+
+
 _DYGIE_LISTS = ("ner", "relations", "events")
-
-
-def _dygie_document(row: Json) -> Json:
-    rest = without("sentences", "clusters", *_DYGIE_LISTS)(row)
-    return rest | {"text": " ".join(map(join, row["sentences"]))}
 
 
 def _dygie(row: Json, labels: Labels) -> None:
@@ -173,7 +187,6 @@ def _oneie(row: Json, labels: Labels) -> None:
     def entity(item: Json) -> tuple[Any, Mention]:
         return item.get("id"), labels.tokens(item["start"], item["end"], name(item["entity_type"]))
 
-    labels.use_tokens(row["tokens"])
     entities = labels.each(row.get("entity_mentions"), entity)
     spans = Spans(pair for pair in entities if pair[0] is not None)
     if "entity_mentions" in row:
@@ -200,7 +213,6 @@ def _uie(row: Json, labels: Labels) -> None:
         arguments = labels.each(item["args"], lambda a: Argument(name(a["type"]), span(a, typed=False)))
         return EventMention(name(item["type"]), span(item, typed=False), arguments)
 
-    labels.use_tokens(row["tokens"])
     labels.entities = labels.each(row["entity"], span)
     labels.relations = labels.each(row["relation"], relation)
     labels.events = labels.each(row["event"], event)
@@ -245,15 +257,9 @@ def _is_spert(row: Json) -> bool:
 
 
 FORMATS = (
-    Format(
-        "SpERT",
-        ("tokens", "entities"),
-        _is_spert,
-        _from_tokens("entities", "relations"),
-        _spert,
-        ids=("orig_id",),
-    ),
-    Format("tagged tokens", ("tokens", "ner_tags"), _lists("tokens"), _from_tokens("ner_tags"), _tagged),
+    _tokenized("SpERT", ("tokens", "entities"), _is_spert, _spert, ("entities", "relations"), ("orig_id",)),
+    *map(_tagged, TAG_COLUMNS),
+    _tokenized("GLiNER", ("tokenized_text", "ner"), _lists("tokenized_text", "ner"), _gliner, ("ner",)),
     Format("CasRel", ("text", "triple_list"), _lists("triple_list"), without("triple_list"), _casrel),
     Format(
         "CASIE",
@@ -261,45 +267,48 @@ FORMATS = (
         lambda row: isinstance(row["cyberevent"], dict),
         without("cyberevent"),
         _casie,
-        text="content",
+        text=lambda row: "content",
     ),
     Format(
         "PHEE",
         ("context", "annotations"),
-        lambda row: holds(row["annotations"], "events"),
+        lambda row: (
+            holds(row["annotations"], "events") and bool(row["annotations"] or "is_mult_event" in row)
+        ),
         without("annotations", "is_mult_event"),
         _phee,
-        text="context",
+        text=lambda row: "context",
     ),
-    Format(
+    _tokenized(
         "EEQA",
         ("sentence", "event"),
         _lists("sentence", "event"),
-        _from_tokens("event", "ner", "relation", "s_start", key="sentence"),
         _eeqa,
+        ("event", "ner", "relation", "s_start"),
     ),
     Format(
         "DyGIE++",
         ("sentences", "doc_key"),
         lambda row: isinstance(first_of(row["sentences"]), list),
-        _dygie_document,
+        without("sentences", "clusters", *_DYGIE_LISTS),
         _dygie,
         ids=("doc_key",),
+        tokens=lambda row: row["sentences"],
     ),
-    Format(
+    _tokenized(
         "OneIE",
         ("tokens", "|".join(_ONEIE_LISTS)),
         _lists("tokens"),
-        _from_tokens(*_ONEIE_LISTS, "sentences", "pieces", "token_lens"),
         _oneie,
-        ids=("wnd_id", "sent_id"),
+        (*_ONEIE_LISTS, "sentences", "pieces", "token_lens"),
+        ("wnd_id", "sent_id"),
     ),
-    Format(
+    _tokenized(
         "UIE",
         ("tokens", "entity", "relation", "event"),
         _lists("tokens", "entity"),
-        _from_tokens("entity", "relation", "event", "record", "spot", "asoc", "spot_asoc"),
         _uie,
+        ("entity", "relation", "event", "record", "spot", "asoc", "spot_asoc"),
     ),
     Format(
         "InstructUIE",
@@ -307,6 +316,6 @@ FORMATS = (
         _is_instructuie,
         without("entities", "relations", "events"),
         _instructuie,
-        text="sentence",
+        text=lambda row: "sentence",
     ),
 )

@@ -1,12 +1,17 @@
 """spaCy's DocBin files."""
 
 import zlib
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from code4uie.read.labels import Labelled, Labels, name
+from code4uie.read.labels import Labelled, Labels, attributes, name
 from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
 from code4uie.read.rows import Rows
+from code4uie.records import Mention
+
+SIGNATURE = "written by code4uie"
+"""Among the strings of a DocBin that is an export."""
 
 
 def docbin_rows(packed: bytes) -> Rows:
@@ -21,10 +26,15 @@ def docbin_rows(packed: bytes) -> Rows:
 
 
 def _label(doc: Any, labels: Labels) -> None:
-    # Overlapping entities cannot be in `ents`, so they are kept in span groups.
-    spans = [*(span for group in doc.spans.values() for span in group), *doc.ents]
-    if doc.spans or doc.has_annotation("ENT_IOB"):
-        found = labels.each(
-            spans, lambda span: labels.span(span.start_char, span.end_char, name(span.label_))
+    def entity(span: Any) -> Mention:
+        mention = labels.span(span.start_char, span.end_char, name(span.label_))
+        return replace(
+            mention, attributes=attributes(values.get((span.start_char, span.end_char, span.label_)))
         )
-        labels.entities = list(dict.fromkeys(found))
+
+    groups = doc.spans.values()
+    values = {tuple(place): given for group in groups for *place, given in group.attrs.get("code4uie", ())}
+    if groups or doc.has_annotation("ENT_IOB"):
+        # Overlapping entities cannot be in `ents`, so they are kept in span groups.
+        found = labels.each([*(span for group in groups for span in group), *doc.ents], entity)
+        labels.entities = list({(each.start, each.end, each.type): each for each in found}.values())

@@ -1,52 +1,73 @@
-"""The text of web pages, PDF files and Word files."""
+"""The text of web pages and Word files."""
 
+import io
 import re
 import zipfile
-from itertools import accumulate
 from typing import IO, Any
 
-from code4uie.read.labels import Labelled
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, MAX_PACKED_BYTES, Unusable
+from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
 
-_UNSEEN = {"script", "style", "template", "noscript", "svg", "iframe"}
+_UNSEEN = {"script", "style", "template", "noscript", "svg", "iframe", "rt", "rp", "rtc"}
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "caption", "dd", "details", "div", "dt", "figcaption"),
     *("footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "ol"),
     *("option", "p", "pre", "section", "summary", "table", "title", "tr", "ul"),
 }
-_BREAKS = dict.fromkeys(_BLOCKS, "\n\n") | {"td": "\t", "th": "\t"}
+_CELLS = ("td", "th")
+# Until `close`, control characters mark a block's edge inside a cell, and where raised or lowered text lies.
+_IN_CELL, _RAISED, _LOWERED, _LEVEL = "\v", "\x01", "\x02", "\x03"
+_NUMBER_MARKS = {
+    rf"(?<=\S){_RAISED}(?=[-+\u2212\u2013]?\d)": "^",
+    rf"(?<=\d){_LOWERED}(?=\d)": "_",
+    rf"(?<=\d){_LEVEL}(?=\d)": " ",
+    f"[{_RAISED}{_LOWERED}{_LEVEL}]": "",
+}
+_DOCX_RUBY = re.compile(
+    rb"<((?:\w+:)?(?:rt|rubyPr))>(?:(?!<\1>).)*?</\1>|</?(?:\w+:)?ruby(?:Base)?>", re.DOTALL
+)
 
 
 class _VisibleText:
-    """A target for lxml's parser. Blocks become paragraphs, so that no sentence runs across two."""
+    """A target for lxml's parser. A block or a table's row becomes a paragraph, which no sentence leaves."""
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self._unseen = self._preformatted = 0
+        self._unseen = self._preformatted = self._cells = 0
 
     def start(self, tag: str, attributes: Any) -> None:
         self._edge(tag, 1)
-        if tag == "br":
-            self._pieces.append("\n")
+        self._pieces.append({"br": "\n", "sup": _RAISED, "sub": _LOWERED}.get(tag, ""))
 
     def end(self, tag: str) -> None:
         self._edge(tag, -1)
+        if tag in ("sup", "sub"):
+            self._pieces.append(_LEVEL)
 
     def _edge(self, tag: str, step: int) -> None:
         self._unseen += step * (tag in _UNSEEN)
         self._preformatted += step * (tag == "pre")
-        self._pieces.append(_BREAKS.get(tag, ""))
+        if tag in _CELLS:
+            self._cells += step
+            self._pieces.append("\t")
+        elif tag in _BLOCKS:
+            self._pieces.append(_IN_CELL if self._cells and tag != "tr" else "\n\n")
 
     def data(self, text: str) -> None:
         if not self._unseen:
             self._pieces.append(text if self._preformatted else re.sub(r"[ \t\r\n\f]+", " ", text))
 
     def close(self) -> str:
-        return re.sub(r"[ \t\r\n]{2,}", _widest_gap, "".join(self._pieces)).strip()
+        # Word cuts a superscript into several runs wherever it was edited.
+        text = "".join(self._pieces).replace(_LEVEL + _RAISED, "")
+        for pattern, mark in _NUMBER_MARKS.items():
+            text = re.sub(pattern, mark, text)
+        return re.sub(r"[ \t\r\n\v]{2,}|\v", _widest_gap, text).strip()
 
 
 def _widest_gap(gap: re.Match[str]) -> str:
-    return "\n" * min(gap[0].count("\n"), 2) or ("\t" if "\t" in gap[0] else " ")
+    if gap[0].count("\n") > 1:
+        return "\n\n"
+    return "\t" if "\t" in gap[0] else "\n" if "\n" in gap[0] or _IN_CELL in gap[0] else " "
 
 
 def html_text(markup: str) -> str:
@@ -59,9 +80,19 @@ def html_text(markup: str) -> str:
 def docx_text(file: IO[bytes]) -> str:
     import mammoth
 
-    check_unpacked_size(file, r".*\.xml")
+    check_unpacked_size(file, r".*\.(xml|rels)")
     # Through HTML, because mammoth's plain text has no footnotes or line breaks.
-    return html_text(mammoth.convert_to_html(file, convert_image=lambda image: []).value)
+    return html_text(mammoth.convert_to_html(_without_ruby(file), convert_image=lambda image: []).value)
+
+
+def _without_ruby(docx: IO[bytes]) -> IO[bytes]:
+    """Its XML with the readings above words taken out, since mammoth would drop the words with them."""
+    plain = io.BytesIO()
+    with zipfile.ZipFile(docx) as original, zipfile.ZipFile(plain, "w") as copy:
+        for part in original.namelist():
+            if part.endswith((".xml", ".rels")):
+                copy.writestr(part, _DOCX_RUBY.sub(b"", original.read(part)))
+    return plain
 
 
 def check_unpacked_size(file: IO[bytes], held_in_memory: str) -> None:
@@ -71,26 +102,3 @@ def check_unpacked_size(file: IO[bytes], held_in_memory: str) -> None:
         )
     if size > MAX_PACKED_BYTES:
         raise Unusable(f"the file unpacks to more than the limit of {MAX_PACKED_BYTES >> 20} MiB")
-
-
-class NoTextLayer(Unusable):
-    """A scan. It is reported as a bad row even when it is the only input."""
-
-
-def pdf_document(content: bytes) -> Labelled:
-    import pypdfium2
-
-    pages, size = [], 0
-    with pypdfium2.PdfDocument(content) as pdf:
-        for page in pdf:
-            # PDFium joins the halves of a word that a hyphen divides, and leaves U+FFFE between them.
-            text = page.get_textpage().get_text_range().replace("\r\n", "\n").replace("\ufffe", "-")
-            page.close()
-            pages.append(text + "\n")
-            if (size := size + len(text)) > MAX_DOCUMENT_CHARACTERS:
-                raise Unusable(DOCUMENT_TOO_LONG)
-    blank = [number for number, text in enumerate(pages, 1) if text.isspace()]
-    if len(blank) == len(pages):
-        raise NoTextLayer("the PDF has no text layer; run OCR on it first, for example with ocrmypdf")
-    fields = {"text": "".join(pages), "page_starts": [0, *accumulate(map(len, pages[:-1]))]}
-    return Labelled(fields | {"pages_without_text": blank} if blank else fields)

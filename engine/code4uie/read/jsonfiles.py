@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from code4uie.read.libraries import is_spacy_pair
 from code4uie.read.limits import MAX_LINE_BYTES, NOT_UTF8, TOO_DEEP, Unusable
 from code4uie.read.rows import WHOLE_FILE, Rows, text_column_among
 from code4uie.read.streams import Stream, blocks_of_lines, decoded, head
@@ -19,6 +20,7 @@ _PAST_64_BITS = b"0" * 20
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 _OPEN_LINE = re.compile(r'(?!")[^\r\n]*[^}\s][ \t]*[\r\n]')
 _ROW_ON_A_LINE = re.compile(r'[\r\n]\{[ \t]*"[^\r\n]*(\}|$)')
+_TEXT_AND_LABELS = re.compile(r'\[\s*"(?:[^"\\]|\\.)*+"\s*,\s*\{\s*"(entities|spans|cats)"')
 _WRAPPERS = ("data", "records", "rows", "items", "results", "documents", "examples")
 
 
@@ -29,7 +31,7 @@ def looks_like_json(start: str) -> bool:
 def json_rows(stream: Stream, text_column: str | None, *, may_be_one_document: bool) -> Rows:
     start = head(stream).lstrip()
     if start.startswith("["):
-        return _Values(stream).rows()
+        return _Values(stream).rows(arrays_are_rows=bool(_TEXT_AND_LABELS.match(start)))
     pretty = _OPEN_LINE.match(start) and not _ROW_ON_A_LINE.search(start)
     rows = _Values(stream).rows() if pretty else _lines(stream, of_strings=start.startswith('"'))
     first = list(islice(rows, 2 if may_be_one_document else 0))
@@ -48,8 +50,11 @@ def _unwrap(value: dict[str, Any], text_column: str | None) -> list[Any] | None:
     holders = [
         key
         for key in lists
-        if isinstance(value[key][0], dict)
-        and (key in _WRAPPERS or (len(lists) == 1 and text_column_among(value[key][0], text_column)))
+        if is_spacy_pair(first := value[key][0])
+        or (
+            isinstance(first, dict)
+            and (key in _WRAPPERS or (len(lists) == 1 and text_column_among(first, text_column)))
+        )
     ]
     return value[holders[0]] if len(holders) == 1 else None
 
@@ -96,10 +101,10 @@ class _Values:
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
         self._window, self._at, self._line = "", 0, 1
 
-    def rows(self) -> Rows:
+    def rows(self, *, arrays_are_rows: bool = False) -> Rows:
         in_array = False
         for number, next_character in enumerate(iter(self._skip_to_value, "")):
-            if next_character == ("]" if in_array else "["):
+            if next_character == ("]" if in_array else "[") and not arrays_are_rows:
                 in_array = not in_array
                 self._advance(self._at + 1)
             else:

@@ -3,11 +3,11 @@
 from importlib import import_module
 
 from code4uie.errors import InputError, needs_extra
-from code4uie.read import brat, conll, docbin, documents, jsonfiles, tables
+from code4uie.read import brat, conll, docbin, documents, jsonfiles, pdf, pubtator, tables
 from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
 from code4uie.read.rows import WHOLE_FILE, Options, Rows
 from code4uie.read.sources import File
-from code4uie.read.streams import Stream, head, seekable, whole, whole_text, zstd_opener
+from code4uie.read.streams import Stream, as_utf8, by_first_bytes, head, seekable, whole, whole_text
 
 _SUFFIXES = {
     "text": ".txt .text",
@@ -16,6 +16,7 @@ _SUFFIXES = {
     "CSV": ".csv",
     "TSV": ".tsv .tab",
     "CoNLL": ".conll .iob .iob2 .bio",
+    "PubTator": ".pubtator",
     "xlsx": ".xlsx .xlsm",
     "Parquet": ".parquet .pq",
     "HTML": ".html .htm .xhtml",
@@ -33,6 +34,7 @@ _LIBRARIES = {
     "DocBin": ("spacy", "spacy"),
 }
 _MAGIC = {b"%PDF-": "PDF", b"PAR1": "Parquet"}
+_BINARY = ("xlsx", "Parquet", "docx", "PDF", "DocBin")
 
 
 class UnknownType(Unusable):
@@ -44,20 +46,18 @@ class UnknownType(Unusable):
         super().__init__(f"cannot read this type of file; {advice}")
 
 
-def may_be_misnamed_or_lack_columns(file: File) -> bool:
-    return _KINDS.get(file.suffix) in (None, "JSON", "CSV", "TSV", "xlsx", "Parquet")
+def kind_by_name(file: File) -> str | None:
+    return _KINDS.get(file.suffix)
 
 
 def check_libraries(file: File) -> None:
     try:
-        _import_for(_KINDS.get(file.suffix, ""))
-        if file.name.endswith((".zst", ".zstd")):
-            zstd_opener()
+        _import_for(kind_by_name(file))
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from error
 
 
-def _import_for(kind: str) -> None:
+def _import_for(kind: str | None) -> None:
     if kind in _LIBRARIES:
         extra, *modules = _LIBRARIES[kind]
         with needs_extra(extra, f"Reading {kind}"):
@@ -66,7 +66,10 @@ def _import_for(kind: str) -> None:
 
 
 def rows_of(file: File, stream: Stream, options: Options) -> Rows:
-    kind = _kind(file, stream, options)
+    kind = kind_by_name(file) or by_first_bytes(stream, _MAGIC)
+    if kind not in _BINARY:
+        stream = as_utf8(stream, options.encoding)
+        kind = _text_kind(file, stream, options)
     _import_for(kind)
     match kind:
         case "JSON":
@@ -76,13 +79,14 @@ def rows_of(file: File, stream: Stream, options: Options) -> Rows:
             return tables.csv_rows(stream, options, tabs=kind == "TSV")
         case "CoNLL":
             return conll.conll_rows(stream)
+        case "PubTator":
+            return pubtator.pubtator_rows(stream)
         case "HTML":
             return iter([(WHOLE_FILE, documents.html_text(whole_text(stream)))])
         case "text" | "Markdown":
             text = whole_text(stream)
-            return iter(
-                [(WHOLE_FILE, brat.brat_document(text, file.annotations) if file.annotations else text)]
-            )
+            labelled = file.annotations and brat.brat_document(text, file.annotations, options.encoding)
+            return iter([(WHOLE_FILE, labelled or text)])
     return _binary_rows(kind, stream, options)
 
 
@@ -97,7 +101,7 @@ def _binary_rows(kind: str, stream: Stream, options: Options) -> Rows:
                 case "docx":
                     yield WHOLE_FILE, documents.docx_text(file)
                 case "PDF":
-                    yield WHOLE_FILE, documents.pdf_document(whole(file, MAX_PACKED_BYTES))
+                    yield WHOLE_FILE, pdf.pdf_document(whole(file, MAX_PACKED_BYTES))
                 case "DocBin":
                     yield from docbin.docbin_rows(whole(file, MAX_PACKED_BYTES))
     except Unusable:
@@ -106,22 +110,22 @@ def _binary_rows(kind: str, stream: Stream, options: Options) -> Rows:
         raise Unusable(f"not a readable {kind} file: damaged, encrypted or misnamed ({error})") from error
 
 
-def _kind(file: File, stream: Stream, options: Options) -> str:
-    kind = _KINDS.get(file.suffix)
-    if kind in ("text", "TSV") and not file.annotations and conll.looks_like_conll(head(stream)):
+def _text_kind(file: File, stream: Stream, options: Options) -> str:
+    """Corpora come under any name, so a name that says little gives way to the content."""
+    kind = kind_by_name(file)
+    if kind not in (None, "text", "TSV") or file.annotations:
+        return kind or "text"
+    if not kind and file.suffix and b"\0" in stream.peek():
+        raise UnknownType(file)
+    start = head(stream)
+    if not kind and jsonfiles.looks_like_json(start):
+        return "JSON"
+    if pubtator.looks_like_pubtator(start):
+        return "PubTator"
+    if conll.looks_like_conll(start):
         return "CoNLL"
     if kind:
         return kind
-    for magic, kind in _MAGIC.items():
-        if stream.peek().startswith(magic):
-            return kind
-    if file.suffix and b"\0" in stream.peek():
-        raise UnknownType(file)
-    start = head(stream)
-    if jsonfiles.looks_like_json(start):
-        return "JSON"
-    if conll.looks_like_conll(start):
-        return "CoNLL"
     if start.lstrip()[:14].lower().startswith(("<!doctype html", "<html")):
         return "HTML"
     if file.suffix:

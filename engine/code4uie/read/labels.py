@@ -3,11 +3,14 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from code4uie.read.tokens import align
+import orjson
+
+from code4uie.read.tokens import TAG, align, align_loosely
 from code4uie.records import (
     UNPLACED,
     Attributes,
@@ -20,6 +23,11 @@ from code4uie.records import (
 )
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+_LABEL_FIELD = re.compile(
+    r"(?i)(gold_)?(ner(_tags)?|ents|entities|spans|relations|triples|triplets|extractions)"
+)
+_TYPE_KEY = re.compile(r"(?i)label|type|tag|class|category|entity|relation|predicate")
+_PLACE_KEY = re.compile(r"(?i)^(start|begin|.*offset|span|text$|mention|word$|head|subject|trigger)")
 _REPAIR_DISTANCES = (2, 32, 2000)
 
 
@@ -40,8 +48,7 @@ class Labels:
         self.relations: Sequence[RelationMention] | None = None
         self.events: Sequence[EventMention] | None = None
         self.problems: list[Problem] = []
-        self._tokens: Sequence[str] = ()
-        self._token_starts: Sequence[int] = ()
+        self._tokens: Sequence[tuple[int, int] | None] = ()
 
     def report(self, kind: str, detail: str, where: Mention | None = None) -> None:
         start, end = (where.start, where.end) if where and where.start >= 0 else (0, len(self.text))
@@ -53,8 +60,8 @@ class Labels:
         except BadLabel as fault:
             self.report(fault.kind, str(fault))
         except _MALFORMED as error:
-            lacking = f" (no {error})" if isinstance(error, KeyError) else ""
-            self.report("bad-label", f"malformed label{lacking}: {repr(item)[:200]}")
+            cause = f"has no {error}" if isinstance(error, KeyError) else "is malformed"
+            self.report("bad-label", f"this label {cause}, and is left out: {repr(item)[:200]}")
         return None
 
     def each[T](self, items: Iterable[Any] | None, make: Callable[[Any], T | None]) -> tuple[T, ...]:
@@ -68,15 +75,18 @@ class Labels:
 
     def use_tokens(self, tokens: Sequence[str]) -> None:
         if (starts := align(tokens, self.text)) is None:
-            raise BadLabel("the tokens are not those of the text")
-        self._tokens, self._token_starts = tokens, starts
+            self._tokens = align_loosely(tokens, self.text)
+        else:
+            self._tokens = [(start, start + len(token)) for start, token in zip(starts, tokens, strict=True)]
 
     def tokens(self, first: Any, stop: Any, type: str | None = None) -> Mention:
         first, stop = index(first), index(stop)
         if not 0 <= first < stop <= len(self._tokens):
             raise BadLabel(f"tokens {first} to {stop} are no span of the {len(self._tokens)} tokens")
-        end = self._token_starts[stop - 1] + len(self._tokens[stop - 1])
-        return self.span(self._token_starts[first], end, type)
+        opening, closing = self._tokens[first], self._tokens[stop - 1]
+        if not (opening and closing):
+            raise BadLabel(f"tokens {first} to {stop} are not in the text")
+        return self.span(opening[0], closing[1], type)
 
     def span(self, start: Any, end: Any, type: str | None = None, says: str | None = None) -> Mention:
         """The mention at these offsets. Where the file `says` what is there, that has the last word."""
@@ -179,8 +189,11 @@ class Format:
     document: Callable[[Json], Json]
     """A new row with the text, id and meta, and no labels."""
     label: Callable[[Json, Labels], None]
-    text: str | None = None
+    text: Callable[[Json], str | None] = lambda row: None
+    """The field that holds the text, where the row has none called `text`."""
     ids: tuple[str, ...] = ()
+    tokens: Callable[[Json], list[list[str]]] | None = None
+    """Each sentence's tokens, which give the text where the row has none."""
 
     def marked(self, keys: Collection[str]) -> bool:
         return all(any(key in keys for key in mark.split("|")) for mark in self.marks)
@@ -198,6 +211,33 @@ def holds(value: Any, *keys: str) -> bool:
     """Whether `value` is an empty list, or a list of objects with these keys."""
     first = first_of(value)
     return value == [] or (isinstance(first, dict) and all(key in first for key in keys))
+
+
+def parsed(cell: Any) -> Any:
+    """A table holds a list of labels as JSON in a cell."""
+    if isinstance(cell, str) and cell.startswith(("[{", "[[")):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(cell)
+    return cell
+
+
+def looks_like_labels(field: str, value: Any, depth: int = 3) -> bool:
+    match value := parsed(value):
+        case [_, *_] if _LABEL_FIELD.fullmatch(field):
+            return True
+        case [{**first}, *_] if any(map(_TYPE_KEY.search, first)) and any(map(_PLACE_KEY.match, first)):
+            return True
+        case [[int(), int(), str(), *_], *_]:
+            return True
+        case [str(), *_]:
+            return (
+                "O" in value
+                and len(set(map(str, value))) > 1
+                and all(TAG.fullmatch(str(tag)) for tag in value)
+            )
+        case {**inner} | [{**inner}, *_] if depth:
+            return any(looks_like_labels(key, item, depth - 1) for key, item in inner.items())
+    return False
 
 
 def labelled(record: Record, label: Labeller) -> Record:

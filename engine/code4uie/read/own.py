@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labels, attributes, index, name, without
+from code4uie.read.labels import BadLabel, Format, Labels, attributes, holds, index, name, without
 from code4uie.records import KINDS, UNPLACED, Argument, EventMention, Json, Mention, Problem, RelationMention
 
 _PARTS = {"entities": {"text", "start"}, "relations": {"head"}, "events": {"trigger"}}
+_MAIN_PART = {"entities": "text", "relations": "head", "events": "trigger"}
 
 
 def _is_ours(items: Any, kind: str) -> bool:
@@ -20,12 +21,32 @@ def _label_fields(row: Json) -> list[str]:
     return [kind for kind in KINDS if row.get(kind) == [] or _is_ours(row.get(kind), kind)]
 
 
-def _document(row: Json) -> Json:
-    ours = _label_fields(row)
+def _has_our_problems(row: Json) -> bool:
     problems = row.get("problems")
-    if isinstance(problems, list) and all(isinstance(item, dict) and "kind" in item for item in problems):
-        ours.append("problems")
-    return without(*ours, *(kind for kind in KINDS if row.get(kind) is None))(row)
+    return holds(problems, "kind", "detail", "start", "end") and bool(
+        problems or "meta" in row or _label_fields(row)
+    )
+
+
+def _document(row: Json) -> Json:
+    unlabelled = [kind for kind in KINDS if row.get(kind) is None]
+    return without(*_label_fields(row), *unlabelled, *["problems"] * _has_our_problems(row))(row)
+
+
+def users_fields(row: Json) -> Json:
+    """Fields with the names of ours that may be the user's own, as none points into the row's text."""
+    texts = [value for value in row.values() if isinstance(value, str)]
+
+    def points_into_text(kind: str, item: Any) -> bool:
+        part = item.get(_MAIN_PART[kind], item) if isinstance(item, dict) else None
+        words = part.get("text") if isinstance(part, dict) else part
+        has_offsets = isinstance(part, dict) and "start" in part
+        return has_offsets or (isinstance(words, str) and any(words in text for text in texts))
+
+    is_record = "meta" in row and _has_our_problems(row)
+    if is_record or any(points_into_text(kind, item) for kind in _label_fields(row) for item in row[kind]):
+        return {}
+    return {key: row[key] for key in (*KINDS, "problems") if key in row}
 
 
 def _label(row: Json, labels: Labels) -> None:
@@ -51,7 +72,10 @@ def _label(row: Json, labels: Labels) -> None:
         return RelationMention(type_of(item), head, tail, attributes(item.get("attributes")))
 
     def event(item: Json) -> EventMention:
-        kind, trigger = type_of(item), mention(item["trigger"])
+        kind = type_of(item)
+        if not item.get("trigger"):
+            raise BadLabel(f"the {kind} event has no 'trigger', the words that state it, and is left out")
+        trigger = mention(item["trigger"])
         arguments = labels.each(
             _listed(item.get("arguments")), lambda a: Argument(name(a["role"]), mention(a))
         )
@@ -61,13 +85,15 @@ def _label(row: Json, labels: Labels) -> None:
         where = (min(max(int(item[edge]), 0), len(labels.text)) for edge in ("start", "end"))
         return Problem(name(item["kind"]), str(item["detail"]), *where)
 
-    if "problems" in row and "problems" not in _document(row):
+    if _has_our_problems(row):
         labels.problems += labels.each(row["problems"], problem)
     readers = {"entities": lambda item: mention(item, type_of(item)), "relations": relation, "events": event}
     ours = _label_fields(row)
     for kind in KINDS:
         if kind in ours:
             setattr(labels, kind, labels.each(row[kind], readers[kind]))
+        elif holds(row.get(kind)):
+            labels.each(row[kind], readers[kind])  # None can be read, and each says what it lacks.
         elif isinstance(row.get(kind), list | dict):
             labels.report("bad-label", f"{kind!r} is not a list of labels: {repr(row[kind])[:200]}")
 

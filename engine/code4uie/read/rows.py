@@ -1,17 +1,19 @@
 """From a row of any file to a record: find its format, its text and its id."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from code4uie.read import corpora, own, tools
+from code4uie.errors import InputError
+from code4uie.read import corpora, libraries, own, tools
 from code4uie.read.ids import Ids
-from code4uie.read.labels import Format, Labelled, labelled
+from code4uie.read.labels import Format, Labelled, labelled, looks_like_labels, without
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
+from code4uie.read.tokens import align_loosely, join
 from code4uie.read.values import storable
-from code4uie.records import Json, Record
+from code4uie.records import KINDS, Json, Problem, Record
 
 Rows = Iterator[tuple[int | str, Any]]
 """What a file's reader yields: a line number or other place, and the row or an `Unusable` for it."""
@@ -19,7 +21,7 @@ Rows = Iterator[tuple[int | str, Any]]
 WHOLE_FILE = 0
 """The place of a file's only document."""
 
-_FORMATS = (*corpora.FORMATS, *tools.FORMATS, own.FORMAT)
+_FORMATS = (*corpora.FORMATS, *tools.FORMATS, *libraries.FORMATS, own.FORMAT)
 _TEXT_NAMES = {
     *("abstract", "article", "body", "comment", "content", "contents", "context", "description"),
     *("document", "fulltext", "message", "note", "pagecontent", "paragraph", "passage", "review"),
@@ -47,18 +49,20 @@ def id_column_among(columns: Collection[str], names: Collection[str] = _ID_NAMES
     return next((found for name in names for found in _spelled(columns, name)), None)
 
 
-def no_such_column(columns: Collection[str], role: str, wanted: str | None) -> NoSuchColumn:
-    listed = ", ".join(repr(name[:40]) for name in list(columns)[:20]) or "none"
-    if wanted:
-        return NoSuchColumn(f"no column {wanted!r} for the {role}; the columns are {listed}")
-    return NoSuchColumn(f"no obvious {role} column among {listed}; name it with --{role}-column")
-
-
 @dataclass(frozen=True, slots=True)
 class Options:
     labels: bool
     text_column: str | None
     id_column: str | None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"there is no encoding {self.encoding!r}. Examples: cp1252, utf-16, shift_jis"
+            ) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +81,9 @@ class RowReader:
         self._formats: dict[tuple[str, ...], list[Format]] = {}
         self._columns: dict[tuple[Any, ...], tuple[str, str | None]] = {}
         self._has_text_field = False
+        self._format_text: str | None = (
+            None  # The text field of the last labelled row that showed which it is.
+        )
         self._plain_keys: tuple[str, ...] | None = None  # Those of the last row, if no format has them.
         self._plain_columns: tuple[str, str | None] = "text", None
 
@@ -94,7 +101,8 @@ class RowReader:
                     return self._from_format(row, each, file_name)
             self._plain_columns = self._columns.get(keys) or self._find_columns(keys)
             self._plain_keys = None if formats else keys
-        return self._from_fields(row, self._plain_columns, file_name)
+        record = self._from_fields(row, self._plain_columns, file_name)
+        return _naming_unread(record, row) if self._options.labels else record
 
     def _from_other(self, row: Any, file_name: str | None) -> Record:
         match row:
@@ -119,20 +127,35 @@ class RowReader:
             case Labelled():
                 columns = "text", "id" if "id" in row.fields else None
                 record = self._from_fields(storable(row.fields), columns, file_name)
-                return labelled(record, row.label) if row.label and self._options.labels else record
+                return (
+                    _naming_unread(labelled(record, row.label), record.meta)
+                    if row.label and self._options.labels
+                    else record
+                )
+            case [text, annotations] if libraries.is_spacy_pair(row):
+                return self.record(libraries.spacy_document(storable(text), storable(annotations)), file_name)
         raise Unusable(f"a row must be an object with a text field, or a string, but this is {_a(row)}")
 
     def _from_format(self, row: Json, form: Format, file_name: str | None) -> Record:
+        wanted = self._options.text_column
         try:
             fields = form.document(row)
+            fields |= {key: row[key] for key in _spelled(row, wanted or "text") if isinstance(row[key], str)}
+            if form.tokens and not (wanted and _spelled(fields, wanted)):
+                fields["text"] = _take_text(fields, form.tokens(row))
+            self._format_text = (None if wanted else form.text(row)) or self._format_text
         except TypeError, KeyError, AttributeError:
             raise Unusable(f"the row looks like {form.name}, but its text or tokens are malformed") from None
+        if form is own.FORMAT and not self._options.labels:
+            fields |= own.users_fields(row)
         keys = tuple(fields)
-        columns = self._columns.get((*keys, form.text, form.ids))
-        record = self._from_fields(
-            fields, columns or self._find_columns(keys, form.text, form.ids), file_name
-        )
-        return labelled(record, partial(form.label, row)) if self._options.labels else record
+        text = self._format_text if "text" not in fields and self._format_text in fields else None
+        columns = self._columns.get((*keys, text, form.ids)) or self._find_columns(keys, text, form.ids)
+        record = self._from_fields(fields, columns, file_name)
+        if not self._options.labels:
+            return record
+        unread = without(*KINDS)(fields) if form is own.FORMAT else fields  # It reports on those itself.
+        return _naming_unread(labelled(record, partial(form.label, row)), unread)
 
     def _from_fields(self, fields: Json, columns: tuple[str, str | None], file_name: str | None) -> Record:
         """Takes the text and the id out of `fields`, and the rest is the record's meta."""
@@ -159,12 +182,33 @@ class RowReader:
         wanted_text = wanted_text or text or ("text" if self._has_text_field else None)
         found = text_column_among(keys, wanted_text)
         if len(found) != 1:
-            raise no_such_column(keys, "text", wanted_text)
+            raise NoSuchColumn(keys, "text", wanted_text)
         self._has_text_field |= found == ["text"]
         id_column = id_column_among(keys, [wanted_id] if wanted_id else ("id", *ids, *_ID_NAMES))
         if wanted_id and id_column is None:
-            raise no_such_column(keys, "id", wanted_id)
+            raise NoSuchColumn(keys, "id", wanted_id)
         return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
+
+
+def _take_text(fields: Json, sentences: list[list[str]]) -> str:
+    """A tokenized row's own text, taken out of `fields`, or else its tokens joined."""
+    tokens = [token for sentence in sentences for token in sentence]
+    sentence = fields.pop("sentence", None)
+    for text in (fields.get("text"), sentence):
+        if text and isinstance(text, str):
+            return text
+    for key in text_column_among(fields, None):
+        if isinstance(fields[key], str) and align_loosely(tokens, fields[key]).count(None) < len(tokens) / 2:
+            return str(fields.pop(key))
+    return " ".join(map(join, sentences))
+
+
+def _naming_unread(record: Record, fields: Mapping[str, Any]) -> Record:
+    unread = [key for key, value in fields.items() if key != "meta" and looks_like_labels(key, value)]
+    if not unread:
+        return record
+    detail = f"{', '.join(map(repr, unread))} looks like labels, but is in no format that code4uie reads"
+    return replace(record, problems=(*record.problems, Problem("unsupported", detail, 0, len(record.text))))
 
 
 def _remember[T](cache: dict[Any, T], key: Any, value: T) -> T:

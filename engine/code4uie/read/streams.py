@@ -3,18 +3,38 @@
 import codecs
 import gzip
 import io
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import IO, Any
 
-from code4uie.errors import needs_extra
-from code4uie.read.limits import LINE_TOO_LONG, MAX_LINE_BYTES, NOT_UTF8, Unusable
+from code4uie.read.limits import (
+    DOCUMENT_TOO_LONG,
+    LINE_TOO_LONG,
+    MAX_DOCUMENT_CHARACTERS,
+    MAX_LINE_BYTES,
+    NOT_UTF8,
+    Unusable,
+)
 from code4uie.read.sources import File
 
 Stream = io.BufferedReader
 
 _BLOCK = 2**14
+_DECOMPRESSORS: dict[bytes, Callable[[Stream], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class _Tap(io.RawIOBase):
@@ -42,27 +62,46 @@ class _Tap(io.RawIOBase):
         return int(self._source.seek(offset, whence))
 
 
+class _Recoded(io.RawIOBase):
+    """Text in another encoding, as UTF-8."""
+
+    def __init__(self, stream: Stream, encoding: str) -> None:
+        self._texts = codecs.iterdecode(iter(stream.read1, b""), encoding)
+        self._encoding, self._unread = encoding, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._unread or next(self._texts, "").encode()
+        except UnicodeError:
+            raise Unusable(f"not {self._encoding} text; name the right encoding with --encoding") from None
+        data, self._unread = data[: len(buffer)], data[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
 @contextmanager
 def opened(file: File, on_read: Callable[[int], None] | None = None) -> Iterator[Stream]:
     """The decompressed content. `on_read` hears of the bytes taken from the file as stored."""
     with ExitStack() as stack:
         local = not file.piped and "://" not in file.name
         stream: Stream = Stream(_Tap(stack.enter_context(file.open()), on_read, seekable=local), _BLOCK)
-        if unpack := _decompressor(stream.peek()):
+        if unpack := by_first_bytes(stream, _DECOMPRESSORS):
             stream = Stream(_Tap(stack.enter_context(unpack(stream)), None, seekable=False), _BLOCK)
         yield stream
 
 
-def _decompressor(start: bytes) -> Callable[[Stream], Any] | None:
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.open
-    return zstd_opener() if start.startswith(b"\x28\xb5\x2f\xfd") else None
+def as_utf8(stream: Stream, encoding: str | None) -> Stream:
+    """A text file as the readers take it. Its byte-order mark counts before `encoding`."""
+    encoding = codecs.lookup(by_first_bytes(stream, _BYTE_ORDER_MARKS) or encoding or "utf-8").name
+    return stream if encoding == "utf-8" else Stream(_Recoded(stream, encoding), _BLOCK)
 
 
-def zstd_opener() -> Callable[[Stream], Any]:
-    with needs_extra("formats", "Reading zstd"):
-        from compression import zstd
-    return zstd.open
+def by_first_bytes[T](stream: Stream, choices: dict[bytes, T]) -> T | None:
+    start = stream.peek()
+    return next((choice for first, choice in choices.items() if start.startswith(first)), None)
 
 
 @contextmanager
@@ -71,9 +110,6 @@ def seekable(stream: Stream) -> Iterator[IO[bytes]]:
     if stream.seekable():
         yield stream
         return
-    import shutil
-    import tempfile
-
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
@@ -122,6 +158,20 @@ def decoded(line: bytes) -> str:
 def lines(stream: Stream) -> Iterator[bytes]:
     """Lines with their ends. One over the limit comes cut short, but still too long for `decoded`."""
     return chain.from_iterable(block.splitlines(keepends=True) for block in blocks_of_lines(stream))
+
+
+def paragraphs(stream: Stream) -> Iterator[tuple[int, list[bytes]]]:
+    """Each run of lines between blank ones, with the number of its first line."""
+    run: list[bytes] = []
+    size = 0
+    for number, line in enumerate(chain(lines(stream), [b""]), 1):
+        if line.strip():
+            run.append(line)
+            if (size := size + len(line)) > MAX_DOCUMENT_CHARACTERS:
+                raise Unusable(f"{DOCUMENT_TOO_LONG}; a blank line must end each one", number)
+        elif run:
+            yield number - len(run), run
+            run, size = [], 0
 
 
 def blocks_of_lines(stream: Stream) -> Iterator[bytes]:

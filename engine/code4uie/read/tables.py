@@ -3,21 +3,29 @@
 import csv
 import datetime
 import io
+import logging
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import IO, Any
+
+import orjson
 
 from code4uie.read.documents import check_unpacked_size
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
-from code4uie.read.rows import Cells, Options, Rows, id_column_among, no_such_column, text_column_among
+from code4uie.read.rows import Cells, Options, Rows, id_column_among, text_column_among
 from code4uie.read.streams import Stream, decoded, head, lines
+from code4uie.read.tokens import TAG_COLUMNS
+from code4uie.records import Json
+
+log = logging.getLogger("code4uie")
 
 Grid = Iterator[tuple[int | str, Sequence[Any] | Unusable]]
 
 _DELIMITERS = ",\t;|"
+_NUMBER_OR_SENTENCE = re.compile(r"[\d\W]*\d|\S* .*\.")
 _HEADER_WITHIN = 30
 """Rows, since a title and notes may stand above the header."""
 
@@ -76,6 +84,8 @@ def _csv_grid(stream: Stream, delimiter: str, *, spaced: bool) -> Grid:
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True):
+                if len(taken) > 1 and not faults:
+                    faults += _swallowed_rows([line for _, line in taken], delimiter, len(cells))
                 yield taken[0][0], faults[0] if faults else cells
                 taken.clear()
                 faults.clear()
@@ -92,6 +102,18 @@ def _csv_grid(stream: Stream, delimiter: str, *, spaced: bool) -> Grid:
             faults.clear()
 
 
+def _swallowed_rows(lines: list[bytes], delimiter: str, width: int) -> list[Unusable]:
+    """Two stray quotes make one cell of all between them. It shows when each line is a whole row."""
+    rows = [line.split(delimiter.encode()) for line in lines if line.strip()]
+    if width < 2 or len(rows) < 2 or any(len(row) != width or not row[0].strip(b' "') for row in rows):
+        return []
+    first_cells = {re.sub(rb"\d+", b"0", row[0]) for row in rows}
+    if len(first_cells) == 1 and b"0" in first_cells.pop():  # Each line opens with a serial number.
+        raise csv.Error(f"a quote opens here and closes {len(lines) - 1} rows below")
+    doubt = f"{len(lines)} lines are one quoted cell, or rows with stray quotes; save it as .xlsx or JSON"
+    return [Unusable(doubt)] if delimiter == "\t" else []
+
+
 def _unquoted(line: bytes, delimiter: str, error: csv.Error) -> list[str] | Unusable:
     try:
         text = decoded(line)
@@ -105,13 +127,13 @@ def _unquoted(line: bytes, delimiter: str, error: csv.Error) -> list[str] | Unus
 
 
 def xlsx_rows(file: IO[bytes], options: Options) -> Rows:
-    """Every visible sheet that has a text column."""
+    """Every visible sheet that has a text column. The others are named."""
     import openpyxl
 
     check_unpacked_size(file, r"xl/[^/]*\.xml")
     with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook:
         sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        faults, any_rows = [], False
+        faults, any_rows = {}, False
         for sheet in sheets:
             sheet.reset_dimensions()  # Some programs write them wrong, which would cut the sheet short.
             grid: Grid = (
@@ -123,9 +145,14 @@ def xlsx_rows(file: IO[bytes], options: Options) -> Rows:
                     any_rows = True
                     yield row
             except NoSuchColumn as fault:
-                faults.append(fault)
-        if faults and not any_rows:
-            raise faults[0]
+                faults[sheet.title] = fault
+        for title, unread in faults.items():
+            if not any_rows:
+                raise unread
+            if id_column_among(unread.columns):  # A table of documents, most likely, and no cover sheet.
+                yield unread.line, Unusable(f"the sheet {title!r} is not read: {unread}")
+            else:
+                log.warning("The sheet %r is not read: %s", title, unread)
 
 
 def _shown(cell: Any) -> Any:
@@ -144,8 +171,26 @@ def parquet_rows(file: IO[bytes], options: Options) -> Rows:
 
     table = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
     batches = table.iter_batches(batch_size=512, use_threads=False)
-    rows = (row.values() for batch in batches for row in batch.to_pylist())
+    tags = _tag_names(table.schema_arrow.metadata or {})
+
+    def cells(row: Json) -> Iterable[Any]:
+        for column, names in tags.items():
+            row[column] = [names.get(number, number) for number in row[column] or ()]
+        return row.values()
+
+    rows = (cells(row) for batch in batches for row in batch.to_pylist())
     return frame_rows(table.schema_arrow.names, rows, options.text_column)
+
+
+def _tag_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
+    """Hugging Face stores tags as numbers, and each column's names for them in the file's metadata."""
+    features = orjson.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
+    tags = {}
+    for column in features.keys() & TAG_COLUMNS:
+        match features[column]:
+            case {"feature": {"names": names}} | [{"names": names}]:
+                tags[column] = dict(enumerate(names))
+    return tags
 
 
 def frame_rows(names: Sequence[Any], rows: Iterable[Iterable[Any]], wanted: str | None) -> Rows:
@@ -158,26 +203,29 @@ def frame_rows(names: Sequence[Any], rows: Iterable[Iterable[Any]], wanted: str 
 
 
 def _under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) -> Rows:
-    filled = (entry for entry in grid if isinstance(entry[1], Unusable) or any(map(_is_filled, entry[1])))
-    top: list[tuple[int | str, Sequence[Any] | Unusable]] = []
-    for entry in islice(filled, _HEADER_WITHIN):
-        top.append(entry)
-        if not isinstance(entry[1], Unusable) and _is_clear_header(entry[1], wanted):
-            break
+    def is_blank(entry: tuple[int | str, Sequence[Any] | Unusable]) -> bool:
+        return not isinstance(entry[1], Unusable) and not _width(entry[1])
+
+    grid = dropwhile(is_blank, grid)
+    top = list(islice(grid, 1))
     if not top:
         return
+    if isinstance(top[0][1], Unusable) or not _is_clear_header(top[0][1], wanted):
+        top += islice(grid, _HEADER_WITHIN)
     at = _header_among([() if isinstance(cells, Unusable) else cells for _, cells in top], wanted)
     place, first = top[at or 0]
     if isinstance(first, Unusable):
         raise Unusable(str(first), place)
     header = _names(first)
     if (at is None and named_only) or not (text_column := _text_column(header, wanted)):
-        raise NoSuchColumn(str(no_such_column(header, "text", wanted)), place)
+        raise NoSuchColumn(header, "text", wanted, place)
     unnamed = {name for name, cell in zip(header, first, strict=True) if not _is_filled(cell)}
-    for place, cells in chain(top[(at or 0) + 1 :], filled):
+    for place, cells in chain(top[(at or 0) + 1 :], grid):
         if isinstance(cells, Unusable):
             yield place, cells
-        elif cells != first:  # Files that were joined end to end repeat the header.
+        elif cells != first and any(
+            map(_is_filled, cells)
+        ):  # Files that were joined end to end repeat the header.
             yield place, _row(header, cells, text_column, unnamed, typed=isinstance(place, str))
 
 
@@ -186,7 +234,9 @@ def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], 
     if typed:
         extra = [f"column {at}" for at in range(len(header) + 1, len(cells) + 1)]
         header, unnamed = header + extra, unnamed.union(extra)
-    elif any(map(_is_filled, cells[len(header) :])) or len(cells) <= header.index(text):
+    elif len(cells) <= header.index(text) or (
+        len(cells) > len(header) and _may_have_slid(cells, header, text)
+    ):
         return Unusable(
             f"{len(cells)} cells under a header of {len(header)}; "
             "a cell that holds the delimiter or a line break must be in quotes"
@@ -198,24 +248,45 @@ def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], 
     return Cells(row, text)
 
 
+def _may_have_slid(cells: Sequence[Any], header: list[str], text: str) -> bool:
+    """Even a blank cell too many may be the last column's, pushed out by a delimiter inside the text."""
+    return text != header[-1] or any(map(_is_filled, cells[len(header) :]))
+
+
+def _width(cells: Sequence[Any]) -> int:
+    return sum(map(_is_filled, cells))
+
+
 def _is_filled(cell: Any) -> bool:
     return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
 
 
 def _is_clear_header(cells: Sequence[Any], wanted: str | None) -> bool:
-    return sum(map(_is_filled, cells)) > 1 and bool(text_column_among(_names(cells), wanted or "text"))
+    return _width(cells) > 1 and bool(text_column_among(_names(cells), wanted or "text"))
 
 
 def _header_among(rows: Sequence[Sequence[Any]], wanted: str | None) -> int | None:
-    """The first row that names a text column. Below a full row, a cell that says "note" is just data."""
-    widths = [sum(map(_is_filled, cells)) for cells in rows]
+    """The first row that names a text column, and is neither a title above the table nor data inside it."""
     for at, cells in enumerate(rows):
-        names = _names(cells)
-        below_table = at and widths[at] <= max(widths[:at]) and not text_column_among(names, wanted or "text")
-        above_table = widths[at] == 1 and any(_is_clear_header(row, wanted) for row in rows[at + 1 :])
-        if text_column_among(names, wanted) and not below_table and not above_table:
+        is_title = _width(cells) == 1 and any(
+            _is_clear_header(row, wanted) and not _may_be_data(rows, below, wanted)
+            for below, row in enumerate(rows[at + 1 :], at + 1)
+        )
+        if text_column_among(_names(cells), wanted) and not is_title and not _may_be_data(rows, at, wanted):
             return at
     return None
+
+
+def _may_be_data(rows: Sequence[Sequence[Any]], at: int, wanted: str | None) -> bool:
+    """Below other rows, a cell that says "text" or "note" may be a value, so a header needs more."""
+    names, widest = _names(rows[at]), max(map(_width, rows[:at]), default=0)
+    exact = text_column_among(names, wanted or "text")
+    if not widest or (exact and id_column_among(names)):
+        return False
+    if widest > 1 and any(map(_NUMBER_OR_SENTENCE.fullmatch, names)):
+        return True
+    opens_block = not _width(rows[at - 1]) and any(map(_width, rows[at + 1 : at + 2]))
+    return _width(rows[at]) <= widest and not (exact and (wanted or opens_block))
 
 
 def _names(cells: Sequence[Any]) -> list[str]:

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 _UNSPACED = re.compile("[\u3001-\u30ff\u3400-\u9fff\uff00-\uffef\U00020000-\U0003ffff]")
 TAG = re.compile(r"O|([BIESULM])[-_](\S.*)")
+TAG_COLUMNS = ("ner_tags", "ner", "tags", "labels")
+_NEARBY = 40
 
 
 def join(tokens: Sequence[str]) -> str:
@@ -30,6 +32,23 @@ def align(tokens: Sequence[str], text: str) -> list[int] | None:
         starts.append(at)
         at += len(token)
     return starts
+
+
+def align_loosely(tokens: Sequence[str], text: str) -> list[tuple[int, int] | None]:
+    """The offsets of tokens that were lower-cased or rewritten, and None for each that is not found."""
+    lower = "".join(character.lower()[0] for character in text)  # One for one, so offsets hold.
+    places: list[tuple[int, int] | None] = []
+    at = missed = 0
+    for token in tokens:
+        start = lower.find(token.lower(), at, at + missed + len(token) + _NEARBY)
+        # It may skip punctuation, and as many letters as the tokens that were not found.
+        if start < 0 or sum(map(str.isalnum, lower[at:start])) > missed:
+            places.append(None)
+            missed = min(missed + len(token), _NEARBY)
+        else:
+            at, missed = start + len(token), 0
+            places.append((start, at))
+    return places
 
 
 def text_of(tokens: Sequence[str], original: object) -> str:

@@ -2,23 +2,56 @@
 
 Both know only spans and links. So a span labelled `event:TYPE` is a trigger, a link labelled `role:ROLE`
 leads from it to an argument, and a span labelled `span:TYPE` is an end or an argument but no entity.
+Where a tool has no place for attributes, they follow the label as JSON: `works-for {"former":true}`.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
+from urllib.parse import urlsplit
 
-from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, index, name, without
-from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
+import orjson
+
+from code4uie.read.labels import (
+    BadLabel,
+    Format,
+    Labels,
+    Spans,
+    attributes,
+    first_of,
+    holds,
+    index,
+    name,
+    parsed,
+    without,
+)
+from code4uie.read.limits import Unusable
+from code4uie.records import Argument, Attributes, EventMention, Json, Mention, RelationMention
 
 Link = tuple[Any, str, Any]
 
+CHOICE_IS_JSON = re.compile(r'true|false|null|0|-?[1-9]\d{0,17}|".*"', re.DOTALL)
+"""Label Studio's choices are text, so an attribute's value of another type is spelled as in JSON."""
+_ADDRESS = re.compile(r"/data/(upload|local-files)/.*|(https?|s3|gs|azure-blob)://\S+")
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+
+
+def _with_attributes(label: str) -> tuple[str, Attributes | None]:
+    kind, brace, rest = label.partition(' {"')
+    return (kind, attributes(orjson.loads(brace + rest))) if brace else (label, None)
+
 
 def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Iterable[Link] | None) -> None:
+    def typed(pair: tuple[Any, Mention]) -> tuple[Any, Mention]:
+        key, span = pair
+        kind, values = _with_attributes(span.type or "")
+        return key, replace(span, type=kind, attributes=values or span.attributes)
+
     entities, triggers, ends = [], [], Spans()
-    for key, span in spans:
+    for key, span in labels.each(spans, typed):
         prefix, colon, kind = (span.type or "").partition(":")
         if colon and prefix == "event" and kind:
             triggers.append((key, kind, replace(span, type=None)))
@@ -39,7 +72,8 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
             raise BadLabel(f"{kind!r} links to an event, and is left out", "unsupported")
         if kind.startswith("role:"):
             raise BadLabel(f"{kind!r} must start at a span labelled event:TYPE")
-        return RelationMention(kind, ends[source], ends[target])
+        kind, values = _with_attributes(kind)
+        return RelationMention(kind, ends[source], ends[target], values)
 
     labels.entities = entities
     if links is not None:
@@ -55,6 +89,37 @@ def _label_studio_document(task: Json) -> Json:
     return own_id | dict(task["data"])
 
 
+def _text_field(data: Json, spans: list[Any]) -> str | None:
+    """A project names its text as it likes: it is the field that the spans quote, or else the only one."""
+    texts = {key: value for key, value in data.items() if isinstance(value, str) and key not in _BOOKKEEPING}
+    quotes = [span["text"] for span in spans if isinstance(span.get("text"), str)]
+    quoted = [key for key, text in texts.items() if quotes and all(quote in text for quote in quotes)]
+    found = ["text"] if "text" in texts else quoted if len(quoted) == 1 else list(texts)
+    if len(found) == 1 and _ADDRESS.fullmatch(address := texts[found[0]]):
+        file = urlsplit(address).path  # Without the rest, which may hold a signature.
+        raise Unusable(f"the text is not in the file: {found[0]!r} has only its address ({file[:100]})")
+    return found[0] if len(found) == 1 else None
+
+
+def _label_studio_text(task: Json) -> str | None:
+    annotations = chain(task.get("annotations") or (), task.get("predictions") or ())
+    results = (result for annotation in annotations for result in annotation.get("result") or ())
+    return _text_field(
+        task["data"], [result["value"] for result in results if result.get("type") == "labels"]
+    )
+
+
+def _region(labels: Labels, value: Json) -> list[Mention]:
+    """A span, once for each of its labels."""
+    says = value.get("text")
+    if says and says != labels.text[index(value["start"]) : index(value["end"])]:
+        says = says.replace("\\n", "\n")  # The editor escapes line ends in a span's text.
+    span = labels.span(value["start"], value["end"], says=says)
+    if not value["labels"]:
+        raise BadLabel(f"{span.text[:100]!r} has no label")
+    return [replace(span, type=name(kind)) for kind in value["labels"]]
+
+
 def _label_studio(task: Json, labels: Labels) -> None:
     kept = [annotation for annotation in task.get("annotations") or () if not annotation.get("was_cancelled")]
     if not (annotations := kept or task.get("predictions")):
@@ -66,6 +131,7 @@ def _label_studio(task: Json, labels: Labels) -> None:
         )
     spans: list[tuple[Any, Mention]] = []
     links: list[Link] = []
+    choices: defaultdict[Any, Json] = defaultdict(dict)
 
     def take(result: Json) -> None:
         if result["type"] == "relation":
@@ -76,19 +142,46 @@ def _label_studio(task: Json, labels: Labels) -> None:
             ways = {"left": [back], "bi": [forth, back]}.get(result.get("direction", ""), [forth])
             links.extend((head, name(kind), tail) for kind in result["labels"] for head, tail in ways)
         elif result["type"] == "labels":
-            value = result["value"]
-            says = value.get("text")
-            if says and says != labels.text[index(value["start"]) : index(value["end"])]:
-                says = says.replace("\\n", "\n")  # The editor escapes line ends in a span's text.
-            span = labels.span(value["start"], value["end"], says=says)
-            if not value["labels"]:
-                raise BadLabel(f"{span.text[:100]!r} has no label")
-            spans.extend((result.get("id"), replace(span, type=name(kind))) for kind in value["labels"])
+            spans.extend((result.get("id"), span) for span in _region(labels, result["value"]))
+        elif (
+            result["type"] == "choices"
+            and "start" in result["value"]
+            and len(result["value"]["choices"]) == 1
+        ):
+            choice = name(result["value"]["choices"][0])
+            value = orjson.loads(choice) if CHOICE_IS_JSON.fullmatch(choice) else choice
+            choices[result["id"]][result["from_name"].removeprefix("attr_")] = value
         else:
             raise BadLabel(f"a result of type {result['type']!r} is left out", "unsupported")
 
     labels.each(chosen["result"], take)
-    _assemble(labels, spans, links)
+    _assemble(labels, [(key, replace(span, attributes=choices.get(key))) for key, span in spans], links)
+
+
+def _flat_spans(row: Json) -> dict[str, list[Any]]:
+    """In JSON-MIN and CSV, each set of labels in the project is a field beside the text."""
+    lists = ((key, parsed(value)) for key, value in row.items() if value and isinstance(value, str | list))
+    return {key: value for key, value in lists if holds(value, "start", "end", "labels")}
+
+
+def _flat_document(row: Json) -> Json:
+    return without(*_flat_spans(row))(row)
+
+
+def _flat_text(row: Json) -> str | None:
+    return _text_field(_flat_document(row), [*chain.from_iterable(_flat_spans(row).values())])
+
+
+def _flat(row: Json, labels: Labels) -> None:
+    regions = labels.each(
+        chain.from_iterable(_flat_spans(row).values()), lambda value: _region(labels, value)
+    )
+    _assemble(labels, [(None, span) for spans in regions for span in spans], None)
+
+
+def _is_flat(row: Json) -> bool:
+    """A task in which the annotator found nothing has no field of spans."""
+    return bool(_flat_spans(row) or (row.get("annotation_id") and "lead_time" in row))
 
 
 _DOCCANO_SPANS = ("entities", "label", "labels")
@@ -115,7 +208,7 @@ def _is_doccano(row: Json) -> bool:
 def _doccano_document(row: Json) -> Json:
     fields = without(_doccano_key(row) or "entities", "relations", "Comments")(row)
     if isinstance(fields.get("data"), dict):
-        fields |= fields.pop("data")
+        fields |= fields.pop("data") | ({"text": row["text"]} if "text" in row else {})
     elif "text" not in fields:
         fields["text"] = fields.pop("data")  # As older versions call it.
     return fields
@@ -156,7 +249,7 @@ def _whole_words(text: str, start: int, end: int) -> bool:
 
 def _is_label_studio(row: Json) -> bool:
     results = (holds(row.get(key), "result") for key in ("annotations", "predictions"))
-    return isinstance(row["data"], dict) and any(results)
+    return isinstance(row["data"], dict) and "text" not in row and any(results)
 
 
 FORMATS = (
@@ -166,6 +259,15 @@ FORMATS = (
         _is_label_studio,
         _label_studio_document,
         _label_studio,
+        _label_studio_text,
+    ),
+    Format(
+        "Label Studio's JSON-MIN",
+        ("annotation_id|label|labels|ner",),
+        _is_flat,
+        _flat_document,
+        _flat,
+        _flat_text,
     ),
     Format("Doccano", ("text|data", "|".join(_DOCCANO_SPANS)), _is_doccano, _doccano_document, _doccano),
 )

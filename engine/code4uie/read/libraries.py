@@ -1,0 +1,83 @@
+"""What spaCy's training scripts, Prodigy and LangExtract keep labels in. Their offsets count code points."""
+
+from dataclasses import replace
+from typing import Any
+
+from code4uie.read.labels import BadLabel, Format, Labelled, Labels, holds, name, without
+from code4uie.records import Json, Mention, RelationMention
+
+
+def is_spacy_pair(row: Any) -> bool:
+    return isinstance(row, list | tuple) and [*map(type, row)] == [str, dict]
+
+
+def spacy_document(text: str, annotations: Json) -> Labelled:
+    """From `["text", {"entities": [[start, end, label]]}]`."""
+
+    def label(labels: Labels) -> None:
+        if "entities" in annotations:
+            labels.entities = labels.each(
+                annotations["entities"], lambda e: labels.span(e[0], e[1], name(e[2]))
+            )
+
+    return Labelled(without("entities")(annotations) | {"text": text}, label)
+
+
+def _is_prodigy(row: Json) -> bool:
+    if row.get("entities") or row.get("events"):
+        return False
+    if row.get("spans"):
+        return holds(row["spans"], "start", "end", "label")
+    # A task with nothing marked may have no "spans" at all.
+    return row.get("spans") == [] or str(row.get("_view_id")).startswith(("ner", "spans", "relations"))
+
+
+def _prodigy(row: Json, labels: Labels) -> None:
+    def span(item: Json) -> Mention:
+        kind = name(item["label"]) if item.get("label") else None
+        return labels.span(item["start"], item["end"], kind, item.get("text"))
+
+    if row.get("answer", "accept") != "accept":
+        raise BadLabel(
+            f"the annotator's answer is {row['answer']!r}, so its labels are left out", "unsupported"
+        )
+    labels.entities = labels.each(
+        row.get("spans"), lambda item: replace(span(item), type=name(item["label"]))
+    )
+    if "relations" in row:
+        labels.relations = labels.each(
+            row["relations"],
+            lambda r: RelationMention(name(r["label"]), span(r["head_span"]), span(r["child_span"])),
+        )
+
+
+def _langextract(row: Json, labels: Labels) -> None:
+    def entity(item: Json) -> Mention:
+        kind, place = name(item["extraction_class"]), item.get("char_interval") or {}
+        if place.get("start_pos") is None:
+            mention = Mention(name(item["extraction_text"]), type=kind)
+        else:  # Its aligner is fuzzy, so the text at these offsets need not be the model's string.
+            mention = labels.span(place["start_pos"], place["end_pos"], kind)
+        given = item.get("attributes") or {}
+        values = {key: value for key, value in given.items() if isinstance(value, str | int | None)}
+        for key in sorted(given.keys() - values.keys()):
+            labels.report(
+                "unsupported", f"the attribute {key!r} is no single value, and is left out", mention
+            )
+        return replace(mention, attributes=values or None)
+
+    labels.entities = labels.each(row["extractions"], entity)
+
+
+FORMATS = (
+    Format(
+        "Prodigy", ("text", "spans|_view_id"), _is_prodigy, without("spans", "relations", "tokens"), _prodigy
+    ),
+    Format(
+        "LangExtract",
+        ("text", "extractions"),
+        lambda row: holds(row["extractions"], "extraction_class"),
+        without("extractions"),
+        _langextract,
+    ),
+)
