@@ -5,12 +5,35 @@ python -m bench.perfect
 
 import json
 import re
+from bisect import bisect_left
+from itertools import batched
 
-from bench.datasets import OPEN_SETS, SETS, table
-from code4uie import Extractor, Method, Record, evaluate
+from bench.datasets import DATA, OPEN_SETS, SETS, table
+from code4uie import Entity, Extractor, Files, Method, Record, evaluate
+from code4uie.records import Mention
 from code4uie.score import Evaluation
 from code4uie.split import sentences
 from code4uie.testing import Request, Simulator
+
+# Corpora for running text, each with how many of its records make a document and what goes between them.
+RUNNING_TEXT = {
+    "CoNLL03": ("conll03/eng.testb", 20, " "),
+    "CoNLL04": ("conll04/conll04_test.json", 20, " "),
+    "WikiEvents": ("wikievents/test.jsonl", 1, ""),
+    "WNUT17": ("wnut17/emerging.test.annotated", 20, " "),
+    "CrossNER": ("crossner/ai/test.txt", 20, " "),
+    "SciERC": ("scierc/train.json", 1, ""),
+    "ADE": ("ade/ade_split_0_test.json", 20, " "),
+    "NCBI": ("instructuie-format/ncbi/test.json", 20, " "),
+    "GENIA": ("genia/dev.jsonlines", 20, " "),
+    "Portuguese": ("uner-pt/pt_bosque-ud-test.iob2", 20, " "),
+    "Chinese": ("weibo/weiboNER_2nd_conll.test", 20, ""),
+}
+_TOKENISERS_SPACE = re.compile(r" (?=[.,;:!?)](?: |$))|(?<=\() ")
+
+
+class Thing(Entity):
+    """Any mention."""
 
 
 class PerfectModel:
@@ -77,7 +100,50 @@ def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
     return evaluate(results, gold, task=data.task)
 
 
+def as_documents(records: list[Record], size: int, gap: str) -> list[Record]:
+    """The records joined, with punctuation closed up as people write it. Each entity becomes a Thing."""
+    documents = []
+    for batch in batched(records, size, strict=False):
+        text, spans = "", set()
+        for record in batch:
+            removed = [space.start() for space in _TOKENISERS_SPACE.finditer(record.text)]
+            for entity in record.entities or ():
+                spans.add(
+                    tuple(len(text) + at - bisect_left(removed, at) for at in (entity.start, entity.end))
+                )
+            text += _TOKENISERS_SPACE.sub("", record.text) + gap
+        things = tuple(Mention(text[start:end], start, end, "Thing") for start, end in sorted(spans))
+        documents.append(Record(str(len(documents)), text, entities=things))
+    return documents
+
+
+def running_text(name: str) -> dict[str, int]:
+    """What splitting and grounding do to a perfect model's mentions, with default settings."""
+    path, size, gap = RUNNING_TEXT[name]
+    gold = as_documents(list(Files(DATA / path)), size, gap)
+    with Simulator(answer=PerfectModel(gold), record=False) as server:
+        extractor = Extractor([Thing], model="openai:perfect", base_url=server.url)
+        results = list(extractor.stream(Record(record.id, record.text) for record in gold))
+    wanted, placed = (
+        {(r.id, e.start, e.end) for r in records for e in r.entities} for records in (gold, results)
+    )
+    return {
+        "Documents": len(gold),
+        "Calls": sum(len(sentences(record.text)) for record in gold),
+        "Mentions": len(wanted),
+        "Lost": len(wanted - placed),
+        "Falsely placed": len(placed - wanted),
+    }
+
+
 if __name__ == "__main__":
+    counts = {name: running_text(name) for name in RUNNING_TEXT}
+    counts["All"] = {key: sum(row[key] for row in counts.values()) for key in counts["Chinese"]}
+    rows = [
+        [name, *row.values(), f"{row['Lost'] / row['Mentions']:.2%}", row["Calls"] / row["Documents"]]
+        for name, row in counts.items()
+    ]
+    print(table(["Set", *counts["All"], "Share lost", "Calls a document"], rows), end="\n\n", flush=True)
     rows = []
     for name in (*OPEN_SETS, "genia"):
         gold = gold_of(name)

@@ -6,15 +6,14 @@ import re
 import unicodedata
 
 import pytest
-from bench.perfect import ceiling, gold_of
+from bench.perfect import ceiling, gold_of, running_text
 from hypothesis import given
 from hypothesis import strategies as st
 
-from code4uie import Extractor, Method, Record
+from code4uie import Method, Record
 from code4uie.ground import ground
 from code4uie.records import Mention
-from code4uie.split import MAX_SENTENCE, sentences
-from jobs import SCHEMA, Scripted, answered, kinds, spans
+from jobs import answered, kinds, spans
 
 
 def people(text, *names):
@@ -44,6 +43,11 @@ def people(text, *names):
         ("CD4 cells and CD patients", ["CD"], [("CD", 14)]),
         ("The US told us so", ["US", "US"], [("US", 4)]),
         ("took 500mg", ["500"], [("500", 5)]),
+        ("Statt 2,5 mg erhielt er 5 mg am Abend.", ["5 mg"], [("5 mg", 24)]),
+        ("exons 2,5,8", ["5"], [("5", 8)]),
+        ("Annas Bruder sah Anna", ["Anna"], [("Anna", 17)]),
+        ("בירושלים, כי ירושלים יפה", ["ירושלים"] * 2, [("ירושלים", 1), ("ירושלים", 13)]),
+        ("amoxi-\ncillin or amoxicillin", ["amoxicillin"], [("amoxicillin", 17)]),
     ],
 )
 def test_strings_get_their_offsets(text, names, expected):
@@ -51,8 +55,63 @@ def test_strings_get_their_offsets(text, names, expected):
 
 
 @pytest.mark.parametrize(
+    ("marked", "name"),
+    [
+        ("דנה גרה ב⟦ירושלים⟧", "ירושלים"),
+        ("וכשב⟦תל אביב⟧ ירד גשם", "תל אביב"),
+        ("חבר ה⟦כנסת⟧", "כנסת"),
+        ("גר בִּ⟦ירוּשָׁלַיִם⟧", "ירושלים"),
+        ("דובר ⟦צה״ל⟧", 'צה"ל'),
+        ("زار الوفد تونس و⟦مصر⟧", "مصر"),
+        ("وب⟦القاهرة⟧ متحف", "القاهرة"),
+        ("قال لل⟦جزيرة⟧", "جزيرة"),
+        ("وصل ⟦مُحَمَّد⟧", "محمد"),
+        ("وصل ⟦مُحَمَّدٌ⟧ أمس", "محمد"),
+        ("وصل ⟦محمـــد⟧", "مُحَمَّد"),
+        ("⟦Anna⟧s Bruder", "Anna"),
+        ("des ⟦Bundesgerichtshof⟧es", "Bundesgerichtshof"),
+        ("asuu ⟦Oulu⟧ssa", "Oulu"),
+        ("письмо ⟦Петров⟧у", "Петров"),
+        ("жил в ⟦Лондон⟧е", "Лондон"),
+        ("⟦ঢাকা⟧য়", "ঢাকা"),
+        ("⟦বাংলাদেশ⟧ের মানুষ", "বাংলাদেশ"),
+        ("⟦சென்னை⟧யில்", "சென்னை"),
+        ("她去了⟦⻓沙⟧", "长沙"),
+        ("在⟦⻘⼭⟧", "青山"),
+        ("took ⟦amoxi-\ncillin⟧ daily", "amoxicillin"),
+        ("a ⟦Rolls-\nRoyce⟧", "Rolls-Royce"),
+        ("⟦Rolls-\r\n  Royce Hold-\r\nings⟧", "Rolls-Royce Holdings"),
+        ("⟦Rolls-Royce Hold-\nings⟧", "Rolls-Royce Holdings"),
+        ("*⟦Borrelia* infection⟧", "Borrelia infection"),
+        ("<i>⟦E. coli</i> K-12⟧", "E. coli K-12"),
+        ("[⟦Acme](https://example.com) Ltd⟧", "Acme Ltd"),
+        ("> ⟦Northwind\n> Trading⟧", "Northwind Trading"),
+        ("⟦AT&amp;T⟧", "AT&T"),
+        ("met ⟦Ada⟧", "**Ada**"),
+    ],
+)
+def test_a_name_is_placed_through_affixes_marks_hyphens_and_markup(marked, name):
+    before, written, after = re.split("[⟦⟧]", marked)
+    assert spans(people(before + written + after, name).entities) == [(written, len(before))]
+
+
+@pytest.mark.parametrize(
     ("text", "name"),
     [
+        ("a partial view", "art"),
+        ("the arts", "art"),
+        ("Indian food", "India"),
+        ("Mr Jones", "Jon"),
+        ("Johnson", "John"),
+        ("Иванов", "Иван"),
+        ("ישראלי", "ישראל"),
+        ("ירדן", "דן"),
+        ("المصري", "مصر"),
+        ("रामायण", "राम"),
+        ("2,5 mg", "5 mg"),
+        ("re-sign", "resign"),
+        ("10<sup>6</sup>", "106"),
+        ("pages 1-\n2", "12"),
         ("a party", "art"),
         ("Germany", "German"),
         ("1500", "500"),
@@ -96,40 +155,6 @@ def test_repetitive_text_is_grounded_whole():
     assert len({entity.start for entity in ground(record).entities}) == 2_000
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            ["Hi there. ", "U.N. ", "\n\n", "\r\n", '"', "你好。", "😀", " ", "x" * 900, "y " * 3000]
-        ),
-        max_size=12,
-    )
-)
-def test_sentences_cover_the_text_once(parts):
-    text = "".join(parts)
-    found = sentences(text)
-    assert "".join("".join(text[start:end].split()) for start, end in found) == "".join(text.split())
-    assert all(0 < end - start <= MAX_SENTENCE for start, end in found)
-
-
-@pytest.mark.parametrize(("split", "calls"), [("sentence", 60), ("passage", 2), ("none", 1)])
-def test_pieces_merge_into_one_record(split, calls):
-    text = (
-        "\n" + " ".join(f"Then Ada wrote note {number}." for number in range(59)) + "\n\nAt last Ada slept. "
-    )
-    model = Scripted('Person("Ada"), ' * 60 + 'Person("Zed")')
-    result = Extractor(SCHEMA, model=model, method=Method(split=split)).extract(text)
-    assert len(model.prompts) == calls
-    assert spans(result.entities) == [("Ada", match.start()) for match in re.finditer("Ada", text)]
-    assert text[result.problems[-1].start : result.problems[-1].end].rstrip().endswith("Ada slept.")
-
-
-@pytest.mark.parametrize("text", ["", " \n "])
-def test_an_empty_document_costs_nothing(text):
-    model = Scripted("unused")
-    assert Extractor(SCHEMA, model=model).extract(text).entities == ()
-    assert model.prompts == []
-
-
 @pytest.mark.parametrize(
     ("name", "least"),
     [("conll03", 99.9), ("conll04", 98.5), ("ade", 98.5), ("phee", 99), ("genia", 97), ("casie", 97)],
@@ -137,6 +162,11 @@ def test_an_empty_document_costs_nothing(text):
 def test_a_simulated_perfect_model_scores_near_100(data, name, least):
     scores = ceiling(name, gold_of(name)).measures
     assert min(score.f1 for score in scores.values()) >= least
+
+
+def test_running_text_loses_hardly_any_mention(data):
+    counts = [running_text(name) for name in ("CoNLL04", "Portuguese", "Chinese")]
+    assert sum(row["Lost"] for row in counts) < 0.005 * sum(row["Mentions"] for row in counts)
 
 
 def test_a_whole_novel_goes_to_the_viewer_and_a_table_with_exact_offsets(data, job):

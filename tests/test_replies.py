@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from code4uie import Entity, Method, Record, Relation
 from code4uie.call.model import Reply, Usage
+from code4uie.parse import is_blank, is_visibly_whole
 from code4uie.records import EventMention, Mention
 from jobs import answered, kinds, spans
 
@@ -30,6 +31,23 @@ TEXT = "Ada joined Acme and Bo."
         'result = []\nresult.append(Person("Ada"))\nresult.extend([Company("Acme")])',
         'text = "Person(\'Bo\')"\nresult = [Person("Ada"), Company("Acme")]\n\n'
         'text = "Bo"\nresult = [Person("Bo")]',
+        "Person(“Ada”), Company(‘Acme’)",
+        "result = [Person(“Ada”), Company(name=„Acme“)]",
+        'Here it is: ```python\nresult = [Person("Ada"), Company("Acme")]\n```\nThat is all.',
+        'Here it is: ```Person("Ada"), Company("Acme")``` and not Person("Bo").',
+        'Here it is: ```python result = [Person("Ada"), Company("Acme")]``` Thanks!',
+        'result = [Person("Ada"), Company("Acme")]\n```\nThat is all.',
+        '[{"type": "Person", "text": "Ada"}, {"type": "ORG", "text": "Acme", "start": 3, "end": 5}]',
+        '```json\n{"entities": [\n {\n "text": "Ada",\n "label": "person"\n },\n'
+        ' {"name": "Acme", "type": "Company"}]}\n```',
+        'found.append({"text": "Ada", "type": "person"})\nfound.append({"text": "Acme", "type": "org"})',
+        'people = [Person("Ada")]\ncompanies = [Company("Acme")]\nresult = people + companies',
+        'result = [Person("Ada")]\nresult += [Company("Acme")]',
+        'ada = Person("Ada")\nresult = [ada, Company("Acme")]',
+        'People: Person("Ada")\nCompanies: Company("Acme")',
+        '1. Person("Ada") - a person\n2. Company("Acme") - her employer',
+        'result = [\n    Person("Ada"),  # corrected spelling\n    Company("Acme"),\n]',
+        '```python\n[Person("Ada")]\n```\nAnd the companies:\n```python\n[Company("Acme")]\n```',
     ],
 )
 def test_every_shape_of_answer_is_read(reply):
@@ -39,6 +57,125 @@ def test_every_shape_of_answer_is_read(reply):
         ("ORG", "Acme", 11, 15),
     ]
     assert result.problems == ()
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "<thought>DRAFT? No.</thought>result = [FINAL]",
+        '<think>A 27" screen? DRAFT</think>result = [FINAL]',
+        "<seed:think>DRAFT</seed:think>FINAL",
+        "◁think▷DRAFT◁/think▷FINAL",
+        "[THINK]DRAFT[/THINK]FINAL",
+        "FINAL\n<think>Or DRAFT?</think>",
+        "<|channel|>analysis<|message|>DRAFT<|end|><|start|>assistant<|channel|>final<|message|>FINAL<|return|>",
+        "analysisWe could say DRAFT.assistantfinalFINAL",
+        "<|channel>thought\nDRAFT<channel|>FINAL<turn|>",
+        "result = [FINAL]\nNote: I left out DRAFT",
+        "result = [FINAL] (I left out DRAFT, which is a day)",
+        "[FINAL]\n\nDRAFT is not included.",
+        "result = [FINAL]\nI did not answer [DRAFT]. Otherwise it would be result = [].",
+        "person1 = FINAL\nNote: DRAFT is a day.",
+        "Is it DRAFT? No.\nresult = [FINAL]",
+        "result = [DRAFT, FINAL]\nHm, that is wrong.\nresult = [FINAL]",
+        "result = [DRAFT] no, wait: result = [FINAL]",
+        "```python\nresult = [DRAFT]\n```\nOn second thought:\n```python\nresult = [FINAL]\n```",
+        "```python\nresult = [DRAFT]\n```\nOn second thought:\nresult = [FINAL]",
+        'p1 = DRAFT\n\nWait, "Bo" is no person. Corrected:\np1 = FINAL',
+        "[DRAFT]\n### Final answer\n[FINAL]",
+    ],
+)
+def test_only_the_final_answer_counts(shape):
+    result = answered(TEXT, shape.replace("DRAFT", 'Person("Bo")').replace("FINAL", 'Person("Ada")'))
+    assert (spans(result.entities), result.problems) == ([("Ada", 0)], ())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        '27" monitor',
+        'the "Big" one',
+        '"Big"',
+        'the "in" crowd',
+        "5'11\"",
+        r"$\beta$-actin",
+        r"\textit{Borrelia}",
+        r"C:\Users\new",
+        "C:\\temp\\",
+        "</think>",
+        "```sh",
+        "final answer: None",
+    ],
+)
+def test_the_text_settles_what_a_string_holds(name):
+    result = answered(f"Ada saw {name} and Bo", f'result = [Person("Ada"), Company("{name}"), Person("Bo")]')
+    assert ([entity.text for entity in result.entities], result.problems) == (["Ada", name, "Bo"], ())
+
+
+def test_proper_escapes_stay_escapes():
+    result = answered('A "B", C\nD e\\f', r'[Person("\"B\", C\nD"), Person("e\\f")]')
+    assert [entity.text for entity in result.entities] == ['"B", C\nD', "e\\f"]
+
+
+def test_relations_and_events_are_read_from_json():
+    reply = [
+        {"type": "works-for", "head": {"type": "Person", "text": "Ada"}, "tail": {"text": "Acme"}},
+        {"type": "Hire", "trigger": "joined", "employee": ["Ada"], "negated": True},
+    ]
+    result = answered(TEXT, json.dumps(reply))
+    assert spans(result.mentions()) == [("Ada", 0), ("Acme", 11), ("joined", 4), ("Ada", 0)]
+    assert (result.events[0].attributes["negated"], result.problems) == (True, ())
+
+
+def test_a_list_that_just_stops_keeps_its_items_and_has_a_problem():
+    result = answered(TEXT, 'result = [Person("Ada"), Comp')
+    assert (spans(result.entities), kinds(result)) == ([("Ada", 0)], ["unreadable"])
+
+
+@pytest.mark.parametrize(
+    ("reply", "detail"),
+    [
+        ('Hire("joined", tense="never")', "Hire.tense cannot be 'never'"),
+        ('Person("Zed")', "Zed"),
+        ('Hire("joined", employee=["Zed"])', "Zed"),
+        ('Hire("signed", employee=["Ada"])', "signed (so the whole Hire event is left out)"),
+        ('Person("Zed"), WorkFor("Zed", "Acme")', "Zed (so the whole works-for relation is left out)"),
+    ],
+)
+def test_a_problem_says_what_was_wrong_and_what_went(reply, detail):
+    assert [problem.detail for problem in answered(TEXT, reply).problems] == [detail]
+
+
+@pytest.mark.parametrize(
+    ("reply", "blank", "whole"),
+    [
+        (" \n", True, False),
+        ("```python\n```", True, False),
+        ("```python", True, False),
+        ("<think>result = []</think>\n", True, False),
+        ("<think>result = []", True, False),
+        ("<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>", True, False),
+        ("I cannot.", False, False),
+        ("None", False, True),
+        ("```\nNone\n```", False, True),
+        ("result = []", False, True),
+        ('<think>Hm</think>```python\nresult = [\n  Person("a]"),\n]\n```\nDone.', False, True),
+        ('[{"type": "Person", "text": "Ada"}]', False, True),
+        ('[{"type": "Person", "text": "Ada"},', False, False),
+        ('result = [Person("Ada"),', False, False),
+        ('result = [Person("a]', False, False),
+        ('result = [Hire("joined", employee=["Ada"]', False, False),
+        ('Hire("joined",\n employee=[Person("Ada")]', False, False),
+        ('result = [Person("Bo")]\nNo:\nresult = [Person("Ada")', False, False),
+        ('result = []\nresult.append(Person("Ada"))', False, False),
+        ('people = [Person("Ada")]', False, False),
+        ('person1 = Person("Ada")', False, False),
+        ('Person("Ada")', False, False),
+        ("from Entity import None", False, False),
+    ],
+)
+def test_a_reply_shows_whether_it_is_blank_or_whole(reply, blank, whole):
+    assert (is_blank(reply), is_visibly_whole(reply)) == (blank, whole)
 
 
 def test_a_mixed_schema_gives_all_three_kinds_with_the_users_spellings():
@@ -70,8 +207,13 @@ def test_a_mixed_schema_gives_all_three_kinds_with_the_users_spellings():
         ('Person("Ac" + "me")', "unreadable"),
         ("Person(" + "-" * 20_000 + "1)", "unreadable"),
         ("Person(" + "[" * 400 + "]" * 400 + ")", "unreadable"),
-        ('Person("Ac\0me")', "unreadable"),
-        ("Planet(“Acme”)", "unreadable"),
+        ('Person("Ac\0me")', "not-in-text"),
+        ("Planet(“Acme”)", "unknown-class"),
+        ('"Acme"', "unreadable"),
+        ('{"text": "Acme"}', "unreadable"),
+        ('{"Acme", "type": "ORG"}', "unreadable"),
+        ('Hire("joined", employee=["Ada"]])', "unreadable"),
+        ('Person("the "Big" one")', "unreadable"),
         ("Planet(Acme)", "unknown-class"),
         ("Person(0x" + "f" * 5_000 + ")", "unreadable"),
         ('Planet("Acme")', "unknown-class"),
@@ -104,6 +246,8 @@ def test_a_bad_argument_loses_only_itself():
         "**result = []**",
         "```python\n[]\n```",
         "<think>Hm.</think>\nNone",
+        'None\nNote: Person("Bo") is not named.',
+        'result = [Person("Bo")]\nNo, that is wrong.\nresult = []',
     ],
 )
 def test_nothing_found_is_no_problem(reply):
@@ -225,6 +369,7 @@ FRAGMENTS = st.sampled_from(
         "1",
         "x",
         '"\\ud83d"',
+        *("{", "}", '"type":', "“", "”", "```", "<think>", "</think>", "result = "),
     ]
 )
 

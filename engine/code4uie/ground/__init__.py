@@ -1,23 +1,31 @@
 """Give every string its offsets in the text."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from code4uie.ground.choose import around, closest, closest_pair, gap, in_reading_order
-from code4uie.ground.find import Finder, Span
+from code4uie.ground.find import Finder
+from code4uie.ground.fold import Span
 from code4uie.records import UNPLACED, Argument, EventMention, Mention, Problem, Record, RelationMention
 
 
 def ground(record: Record) -> Record:
     """Place each mention that has no offsets. A string that is not in the text becomes a problem."""
+    if not (record.entities or record.relations or record.events):
+        return record
     placer = _Placer(record.text)
     entities = record.entities and placer.entities(record.entities)
     relations = record.relations and tuple(placer.relations(record.relations))
     events = record.events and tuple(placer.events(record.events))
     problems = record.problems
     if placer.missing:
-        problems += tuple(Problem("not-in-text", string, 0, len(record.text)) for string in placer.missing)
+        problems += tuple(_not_in_text(*missing, record.text) for missing in placer.missing.items())
     return Record(record.id, record.text, record.meta, entities, relations, events, problems)
+
+
+def _not_in_text(string: str, lost: list[str], text: str) -> Problem:
+    detail = f"{string} (so {' and '.join(dict.fromkeys(lost))} is left out)" if lost else string
+    return Problem("not-in-text", detail, 0, len(text))
 
 
 class _Placer:
@@ -25,7 +33,8 @@ class _Placer:
         self._text = text
         self._finder = Finder(text)
         self._entities: dict[Span, Mention] = {}
-        self.missing: dict[str, None] = {}
+        self.missing: dict[str, list[str]] = {}
+        """Each string that is not in the text, with the relations and events that cannot do without it."""
 
     def entities(self, mentions: Sequence[Mention]) -> tuple[Mention, ...]:
         strings = [mention.text for mention in mentions]
@@ -45,6 +54,8 @@ class _Placer:
         for relation in relations:
             heads, tails = self._find_end(relation.head), self._find_end(relation.tail)
             if not (heads and tails):
+                end = relation.tail if heads else relation.head
+                self.missing[end.text].append(f"the whole {relation.type} relation")
                 continue
             taken = used[relation.type, relation.head.type, relation.tail.type]
             if (pair := closest_pair(heads, tails, taken)) not in taken:
@@ -53,18 +64,22 @@ class _Placer:
                 yield RelationMention(relation.type, head, tail, relation.attributes)
 
     def events(self, events: Sequence[EventMention]) -> Iterator[EventMention]:
-        options = [(event, spans) for event in events if (spans := self._find(event.trigger))]
-        triggers: set[Span] = set()
-        seen: set[str] = set()
+        options = []
+        for event in events:
+            if spans := self._find(event.trigger):
+                options.append((event, spans))
+            else:
+                self.missing[event.trigger.text].append(f"the whole {event.type} event")
+        at_trigger: dict[Span, list[EventMention]] = {}
         for (event, spans), span in zip(options, in_reading_order([s for _, s in options]), strict=True):
             arguments = [(a, found) for a in event.arguments if (found := self._find_end(a.mention))]
             if len(spans) > 1:
-                span = _trigger(spans, span, [found for _, found in arguments], triggers)
-            triggers.add(span)
+                span = _trigger(spans, span, [found for _, found in arguments], at_trigger)
             trigger = self._at(event.trigger, span)
             placed = EventMention(event.type, trigger, self._arguments(arguments, span), event.attributes)
-            if event.trigger.start != UNPLACED or repr(placed) not in seen:
-                seen.add(repr(placed))
+            others = at_trigger.setdefault(span, [])
+            if event.trigger.start != UNPLACED or placed not in others:
+                others.append(placed)
                 yield placed
 
     def _arguments(self, options: list[tuple[Argument, list[Span]]], trigger: Span) -> tuple[Argument, ...]:
@@ -81,13 +96,13 @@ class _Placer:
         if mention.start != UNPLACED:
             return [(mention.start, mention.end)]
         if not (spans := self._finder.find(mention.text, wanted)):
-            self.missing[mention.text] = None
+            self.missing.setdefault(mention.text, [])
         return spans
 
     def _find_end(self, mention: Mention) -> list[Span]:
         """A relation's end or an argument is, where it can be, one of the entities."""
         spans = self._find(mention)
-        return [span for span in spans if span in self._entities] or spans
+        return spans if len(spans) < 2 else [span for span in spans if span in self._entities] or spans
 
     def _at(self, mention: Mention, span: Span) -> Mention:
         return Mention(self._text[span[0] : span[1]], *span, mention.type, mention.attributes)
@@ -101,7 +116,7 @@ class _Placer:
         return self._at(mention, span)
 
 
-def _trigger(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: set[Span]) -> Span:
+def _trigger(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: Container[Span]) -> Span:
     """The unused occurrence nearest to the event's arguments. With none, the order of the reply decides."""
 
     def remoteness(span: Span) -> tuple[bool, int, bool]:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 
-from code4uie.ground.find import Span
+from code4uie.ground.fold import Span
 
 _BEAM = 8
 _REACH = 4
@@ -47,11 +47,15 @@ def in_reading_order(options: Sequence[Sequence[Span]]) -> list[Span]:
 
 
 def closest_pair(heads: Sequence[Span], tails: Sequence[Span], used: Container[object]) -> tuple[Span, Span]:
+    if len(heads) == len(tails) == 1:
+        return heads[0], tails[0]
     pairs = ((head, tail) for head in heads[:100] for tail in around(tails, head))
     return min(pairs, key=lambda pair: (pair[0] == pair[1], pair in used, gap(*pair)))
 
 
 def closest(spans: Sequence[Span], anchor: Span, used: Container[Span] = ()) -> Span:
+    if len(spans) == 1:
+        return spans[0]
     return min(around(spans, anchor), key=lambda span: (span in used, gap(span, anchor)))
 
 

@@ -1,51 +1,47 @@
 """Read a model's reply. Its strings have no offsets yet: grounding comes next."""
 
 import re
-from typing import Any
 
-from code4uie.parse.calls import Broken, calls_in
+from code4uie.parse.answer import MAX_REPLY_CHARS, code_of, final_answer, split_at_fences, without_thinking
+from code4uie.parse.calls import calls_in
 from code4uie.parse.items import Items
-from code4uie.records import Problem, Record
+from code4uie.parse.quotes import requote
+from code4uie.records import KINDS, Problem, Record
 from code4uie.schema.model import Class, Schema
 from code4uie.task import Task
 
-MAX_REPLY_CHARS = 500_000
 _CUT_OFF = ("cut-off", "the reply ran out of room, so items may be missing")
 
 _empty_answer = re.compile(r"(?:^|[=:`*]|import) *+(?:None|\[\s*+\])[ .`*]*+\r?$", re.MULTILINE).search
 _collected_string = re.compile(r"""[\[{(]\s*+["']""").search
 _statement = re.compile(r"^ *+(?:for|while|if|def) [^\n]*:\r?$", re.MULTILINE).search
 _labelled_lines = re.compile(r"^[ *-]*+(\w++)\**+: *+(?!None)\w", re.MULTILINE).findall
-_answer_start = re.compile(r"^(?:result\w*+ = (?!\[\]\n(?!\n))|\w++ = \w++\(|None)", re.MULTILINE).search
-_next_question = re.compile(r'\n(?:text = |""")').search
 _import_list = re.compile(r"\bimport\b *+(\([^()]*+|(?:[^\n,\\]++|[,\\]\s*+)*+)").findall
-_thinking_tags = re.compile(r'"[^"\n]*+"|[<\[](/?)(?:think|thinking|THINK|reasoning)[>\]]').finditer
-_fenced = re.compile(r"^```\w*+\r?\n(.*?)(?:^```|\Z)", re.MULTILINE | re.DOTALL).findall
 
 
 def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = False) -> Record:
     """What the reply says of the text, with a problem for each part of it that had to be dropped."""
-    items = Items(schema, task)
-    code = _answer(reply)
-    broken = []
-    for call in calls_in(code):
-        if not isinstance(call, Broken):
-            items.add(call)
-        elif items.class_of(call.name) or re.match(r"[\w-]+ ?\((?:\w+[(=])?[\"'“‘]", call.source):
-            broken.append(("unreadable", call.source))
+    code, closed = final_answer(reply)
+    items = Items(schema, task, calls_in(code))
+    if (items.problems or "\\" in code) and (mended := requote(code, text)) != code:
+        items = Items(schema, task, calls_in(mended))
+    notes = items.problems
     if cut_off:
-        broken = [_CUT_OFF]
-    elif not (broken or items.understood or items.problems or _says_nothing(code, schema)):
-        broken = [_unreadable(reply)]
-    lists: dict[str, Any] = {kind: tuple(found) for kind, found in items.found.items()}
-    return Record("", text, problems=_problems(items.problems + broken, text), **lists)
+        notes = [*(note for note in notes if note not in items.broken), _CUT_OFF]
+    elif not (items.understood or notes or code == "result = []" or _says_nothing(code, schema)):
+        notes = [_unreadable(reply)]
+    elif closed is False and not items.broken:
+        notes = [*notes, ("unreadable", f"the list is not closed: {code.rstrip()[-100:]}")]
+    found = {kind: tuple(found) for kind, found in items.found.items()}
+    entities, relations, events = map(found.get, KINDS)
+    return Record("", text, {}, entities, relations, events, _problems(notes, text))
 
 
 def parse_imports(
     reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = False
 ) -> tuple[tuple[Class, ...], tuple[Problem, ...]]:
     """The classes that a first stage names."""
-    code = _answer(reply)
+    code = code_of(reply)
     imported = _import_list(code)
     names = dict.fromkeys(re.findall(r"[^\W\d]\w*", re.sub("#.*", "", "\n".join(imported)) or code))
     named = {cls.name for name in names for kind in task.kinds if (cls := schema.find(kind, name))}
@@ -65,6 +61,18 @@ def parse_imports(
     return classes, _problems(notes, text)
 
 
+def is_blank(reply: str) -> bool:
+    """Whether nothing is left once thinking, channel markers, empty fences and space are gone."""
+    if reply.startswith("result") or len(reply) > MAX_REPLY_CHARS:
+        return False
+    return not "".join(split_at_fences(without_thinking(reply) + "\n")).strip()
+
+
+def is_visibly_whole(reply: str) -> bool:
+    """Whether the answer shows its own end, as a closed list or `None` does."""
+    return bool(final_answer(reply)[1])
+
+
 def _says_nothing(code: str, schema: Schema) -> bool:
     """Whether the reply has an empty answer, and neither items in another form nor a program to add some."""
     code = re.sub(r"#[^\n]*+|^text = [^\n]*+", "", code, flags=re.MULTILINE)
@@ -80,19 +88,3 @@ def _unreadable(reply: str) -> tuple[str, str]:
     if len(reply) > MAX_REPLY_CHARS:
         return "unreadable", f"the reply is longer than the limit of {MAX_REPLY_CHARS:,} characters"
     return "unreadable", reply.strip()[:200] or "the reply is empty"
-
-
-def _answer(reply: str) -> str:
-    """The reply without the thinking before it, or the next example that a model may invent after it."""
-    if len(reply) > MAX_REPLY_CHARS:
-        return ""
-    # A tag inside a quoted string is the document's text, not the model's.
-    if (">" in reply or "THINK]" in reply) and (
-        tags := [tag for tag in _thinking_tags(reply) if tag[1] is not None]
-    ):
-        reply = reply[tags[-1].end() :] if tags[-1][1] else ""
-    if "```" in reply:
-        reply = "".join(_fenced(reply)) or reply
-    if "\n" in reply and (start := _answer_start(reply)) and (question := _next_question(reply, start.end())):
-        return reply[: question.start()]
-    return reply

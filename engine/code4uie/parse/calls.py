@@ -5,28 +5,39 @@ Each call is parsed alone, so a broken one, or the prose around it, costs the ot
 
 import ast
 import re
-import threading
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from code4uie.parse.answer import STRING
+
 MAX_CALL_CHARS = 50_000
 
 _NAME = r"(?<!\w)(?<!\w-)[^\W\d][\w-]*+"
-_STRING = r'''"""(?s:.*?)"""|(?<!\\)"(?:[^"\\\n]++|\\.)*+"'''
 _COMMENT = r"#[^\n]*+"
-_FLAT = rf"""{_STRING}|'(?:[^'\\\n]++|\\.)*+'|{_COMMENT}|[^()"'#]++"""
-_ARGUMENTS = rf"\((?:{_FLAT})*+\)"
-for _ in range(3):
-    _ARGUMENTS = rf"\((?:{_FLAT}|{_ARGUMENTS})*+\)"
+
+
+def _bracketed(opening: str, closing: str) -> str:
+    flat = rf"""{STRING}|'(?:[^'\\\n]++|\\.)*+'|{_COMMENT}|[^{opening}{closing}"'#]++"""
+    pattern = rf"{opening}(?:{flat})*+{closing}"
+    for _ in range(3):
+        pattern = rf"{opening}(?:{flat}|{pattern})*+{closing}"
+    return pattern
+
+
 _OPENING = rf"""(?:(?P<variable>{_NAME})(?:: *+\w++)? *+= *+)?(?P<name>{_NAME})(?: (?=\(["']))?(?=\()"""
 # Most calls have one string with no escapes, which `ast` would only hand back as it is.
 _OPENING += rf'(?:\("(?P<plain>[^"\\\0\r\n\ud800-\udfff]{{0,{MAX_CALL_CHARS // 2}}}+)"\))?'
 
-_match_arguments = re.compile(_ARGUMENTS).match
+_OPENING += r"""|(?P<object>\{)(?=\s*+["'])"""
+
+_match_arguments = re.compile(_bracketed(r"\(", r"\)")).match
+_match_object = re.compile(_bracketed(r"\{", r"\}")).match
 _next_opening = re.compile(_OPENING).search
-_next_token = re.compile(rf"{_OPENING}|{_STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
-_parser_lock = threading.Lock()  # Before Python 3.11.8, ast.parse is not safe across threads.
+_next_token = re.compile(rf"{_OPENING}|{STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
+_follows_item = re.compile(r"(?:\[|[)}],)\s*+\(?\Z").search
+_ends_element = re.compile(r"\s*+[,\]]").match
+_TYPE_KEYS = ("type", "class", "label", "entity_type", "relation", "relation_type", "event", "event_type")
 
 
 class Call(NamedTuple):
@@ -45,21 +56,39 @@ class Broken(NamedTuple):
 OPAQUE = object()
 """Stands for an expression that would have to be run to be known."""
 
+NAMELESS = "{}"
+"""The name of a JSON object that gives no type."""
+
 
 def calls_in(code: str) -> Iterator[Call | Broken]:
     variables: dict[str, Call] = {}
     token = _next_token(code)
     while token:
-        variable, name, plain = token.groups()
-        call, end = None, token.end()
-        if not name:
-            token = _next_token(code, end)
-            continue
-        start = token.start("name")
+        variable, name, plain, brace = token.groups()
+        call, (start, end) = None, token.span()
         if plain is not None:
             call = Call(name, [plain], [])
-        elif arguments := _match_arguments(code, end, start + MAX_CALL_CHARS):
-            call, end = _read(name, arguments[0], variables), arguments.end()
+        elif name:
+            start = token.start("name")
+            if arguments := _match_arguments(code, end, start + MAX_CALL_CHARS):
+                # The name is left out of the source, as it may be a label with hyphens.
+                call, end = _read(f"call{arguments[0]}", variables), arguments.end()
+                call = call and Call(name, call.args, call.keywords)
+        elif brace:
+            if source := _match_object(code, start, start + MAX_CALL_CHARS):
+                call, end = _read(source[0], variables), source.end()
+            if call and call.name == NAMELESS and "{" in code[start + 1 : end]:
+                token = _next_token(code, start + 1)  # It only wraps the items.
+                continue
+        else:
+            if (
+                code[start] == '"'
+                and _follows_item(code, max(0, start - 20), start)
+                and _ends_element(code, end)
+            ):
+                yield Broken(NAMELESS, token[0][:200])
+            token = _next_token(code, end)
+            continue
         if call:
             # Only a plain mention is remembered, so that variables cannot nest or multiply.
             if variable and _is_flat(call):
@@ -67,24 +96,29 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
             yield call
             token = _next_token(code, end)
         else:
-            yield Broken(name, code[start : start + 200].partition("\n")[0])
+            yield Broken(name or NAMELESS, code[start : start + 200].partition("\n")[0])
             # The quotes that follow may be unpaired, so look for the next call without trusting them.
             token = _next_opening(code, token.end())
 
 
-def _read(name: str, arguments: str, variables: dict[str, Call]) -> Call | None:
-    source = f"call{arguments}"  # The name may be a label with hyphens.
+def _read(source: str, variables: dict[str, Call]) -> Call | None:
     try:
-        with _parser_lock:
-            if "\\" in source:
-                with warnings.catch_warnings(action="ignore"):
-                    tree = ast.parse(source, mode="eval")
-            else:
+        if "\\" in source:
+            with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(source, mode="eval")
+        else:
+            tree = ast.parse(source, mode="eval")
         value = _value(tree.body, variables)
     except SyntaxError, ValueError, MemoryError, RecursionError:
         return None
-    return Call(name, value.args, value.keywords) if isinstance(value, Call) else None
+    return value if isinstance(value, Call) else None
+
+
+def _as_call(fields: dict[str, object]) -> Call:
+    """A JSON object as the call that it stands for. Its offsets are dropped, as models cannot count."""
+    key = next((key for key in _TYPE_KEYS if isinstance(fields.get(key), str)), None)
+    keywords = [(name, value) for name, value in fields.items() if name not in (key, "start", "end")]
+    return Call(str(fields[key]) if key else NAMELESS, [], keywords)
 
 
 def _is_flat(call: Call) -> bool:
@@ -94,15 +128,22 @@ def _is_flat(call: Call) -> bool:
 
 def _value(node: ast.expr, variables: dict[str, Call]) -> object:
     if isinstance(node, ast.Constant):
-        if isinstance(node.value, str) and not node.value.isascii():
+        if isinstance(value := node.value, str):
             # JSON spells an emoji as two escapes, which Python reads as two halves.
-            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return OPAQUE if isinstance(node.value, int) and node.value.bit_length() > 64 else node.value
+            return (
+                value
+                if value.isascii()
+                else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            )
+        return OPAQUE if isinstance(value, int) and value.bit_length() > 64 else value
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
         return Call(node.func.id, [_value(argument, variables) for argument in node.args], keywords)
-    if isinstance(node, ast.List | ast.Tuple):
+    if isinstance(node, (ast.List, ast.Tuple)):
         return [_value(element, variables) for element in node.elts]
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values, strict=True)
+        return _as_call({str(key and _value(key, {})): _value(value, variables) for key, value in pairs})
     if isinstance(node, ast.Name):
         return variables.get(node.id) or {"true": True, "false": False, "null": None}.get(node.id, OPAQUE)
     return OPAQUE

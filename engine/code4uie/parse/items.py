@@ -1,20 +1,32 @@
 """Turn calls into entities, relations and events, by the schema."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
-from code4uie.parse.calls import Call
-from code4uie.records import Argument, Attributes, EventMention, Kind, Mention, RelationMention, loose
+from code4uie.parse.calls import NAMELESS, OPAQUE, Broken, Call
+from code4uie.records import (
+    UNPLACED,
+    Argument,
+    Attributes,
+    EventMention,
+    Kind,
+    Mention,
+    RelationMention,
+    loose,
+)
 from code4uie.schema.model import Attribute, Class, Role, Schema
 from code4uie.task import Task
 
-_TEXT_KEYWORDS = {"text", "name", "span", "mention", "value", "trigger"}
+_TEXT_KEYWORDS = {"text", "name", "span", "mention", "value", "trigger", "entity"}
 _END_KEYWORDS = {
     **dict.fromkeys(("headentity", "arg1", "subject", "source"), "head"),
     **dict.fromkeys(("tailentity", "arg2", "object", "target"), "tail"),
 }
 _SPAN_KEYWORDS = {*_TEXT_KEYWORDS, *_END_KEYWORDS, "head", "tail"}
-_UNTYPED = {"entity", "trigger", "str"}
+_UNTYPED = {"entity", "trigger", "str", NAMELESS}
 _CONTAINERS = {"append", "extend", "list", "print"}
+_looks_like_item = re.compile(r"[\w-]+ ?\((?:\w+[(=])?[\"'“‘{]").match
 
 
 class _Rejected(Exception):
@@ -24,15 +36,23 @@ class _Rejected(Exception):
 class Items:
     """Collects the items of one reply. A bad item, or a bad argument, is dropped and noted."""
 
-    def __init__(self, schema: Schema, task: Task) -> None:
+    def __init__(self, schema: Schema, task: Task, calls: Iterable[Call | Broken]) -> None:
         self._schema = schema
         self._task = task
         self.found: dict[Kind, list[Any]] = {kind: [] for kind in task.kinds}
         self.problems: list[tuple[str, str]] = []
+        self.broken: set[tuple[str, str]] = set()
+        """The problems that are about code which does not parse."""
         self.understood = 0
+        for call in calls:
+            if isinstance(call, Call):
+                self._add(call)
+            elif call.name == NAMELESS or self._class_of(call.name) or _looks_like_item(call.source):
+                self.problems.append(("unreadable", call.source))
+                self.broken.add(self.problems[-1])
 
-    def add(self, call: Call) -> None:
-        cls = self.class_of(call.name, call)
+    def _add(self, call: Call) -> None:
+        cls = self._class_of(call.name, call)
         if cls is None:
             self._add_unknown(call)
             return
@@ -43,7 +63,7 @@ class Items:
             except _Rejected as rejection:
                 self.problems.append(rejection.args)
 
-    def class_of(self, name: str, call: Call | None = None) -> Class | None:
+    def _class_of(self, name: str, call: Call | None = None) -> Class | None:
         classes = self._schema.find_all(name)
         if len(classes) > 1 and call:
             # One label can name both an entity and a relation. The call's shape tells them apart.
@@ -56,7 +76,9 @@ class Items:
         if call.name in _CONTAINERS:
             for inner in values:
                 if isinstance(inner, Call):
-                    self.add(inner)
+                    self._add(inner)
+        elif call.name == NAMELESS:
+            self.problems.append(("unreadable", "an object has no type"))
         elif loose(call.name) in _UNTYPED and "entities" not in self.found:
             self.understood += 1
         elif call.keywords or call.name.istitle() or any(isinstance(value, str | Call) for value in values):
@@ -87,7 +109,7 @@ class Items:
 
     def _entity(self, cls: Class, call: Call) -> Mention:
         if len(call.args) == 1 and not call.keywords and not cls.attributes:
-            return Mention(_text(call.args[0], call.name), type=cls.label)
+            return Mention(_text(call.args[0], call.name), UNPLACED, UNPLACED, cls.label)
         values, attributes = self._bind(cls, call)
         return Mention(
             _text([value for _, value in values], call.name), type=cls.label, attributes=attributes
@@ -115,7 +137,7 @@ class Items:
                 attributes[field.label] = choice
             elif value is not None:
                 attributes[field.label] = None
-                self.problems.append(("bad-attribute", f"{call.name}.{field.name} has no such value"))
+                self.problems.append(("bad-attribute", f"{call.name}.{field.name} cannot be {_shown(value)}"))
         return values, attributes or None
 
     def _filler(self, role: Role, value: object) -> Mention:
@@ -133,9 +155,11 @@ class Items:
 
 
 def _as_list(value: object) -> list[object]:
-    return [
-        element for element in (value if isinstance(value, list) else [value]) if element not in (None, "")
-    ]
+    return [element for element in (value if isinstance(value, list) else [value]) if element or element == 0]
+
+
+def _shown(value: object) -> str:
+    return "an expression" if value is OPAQUE or isinstance(value, Call | list) else repr(value)[:200]
 
 
 def _text(value: object, owner: str) -> str:

@@ -80,11 +80,11 @@ class Pool(Sequence[Record]):
 
 def _trusted_sentences(record: Record) -> list[Record]:
     """People list a name once however often it comes. Its other sentences must not teach that it is none."""
-    sentences = cut(record, spans_of(record, "sentence"))
+    sentences = cut(record, spans_of(record, "sentence", eager=True))
     names = {entity.text for entity in record.entities or ()}
     if len(sentences) < 2 or len(names) > _MOST_NAMES_TYPED:
         return sentences
-    return [s for s in sentences if s.entities or not any(map(Finder(s.text).exact, names))]
+    return [s for s in sentences if s.entities or not any(map(Finder(s.text).has_verbatim, names))]
 
 
 def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """Cut documents into pieces that fit a prompt, and join the pieces' results again."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +10,7 @@ import sentencex
 
 from code4uie.options import Split
 from code4uie.records import EventMention, Mention, Problem, Record, RelationMention
+from code4uie.split.doubt import UNSURE, doubt, is_plain_boundary
 
 Span = tuple[int, int]
 
@@ -21,6 +22,9 @@ _has_word = re.compile(r"[^\W_]").search
 # The segmenter takes these for sentence ends, at least after a dash.
 _ABBREVIATED = r"(?:(?<=[.-][A-Za-z])|(?<=\b[MD][rs])|(?<=\bMrs)|(?<=\bSt))"
 _is_abbreviation_dot = re.compile(rf"{_ABBREVIATED}\.").match
+_rows = re.compile(
+    r"^[^\S\n]*+(?:(?:[-*•]|\w{1,3}[.)])\t)?+(\S)[^\n]*?(?:\t| \| )[^\S\n]*+\S[^\n]*+", re.MULTILINE
+).finditer
 _opens_sentence = re.compile(r"[^\W\d_][a-z]* ").match
 # The places to cut where a text has no sentence end in reach, from best to worst.
 _FORCED_CUTS = [
@@ -29,28 +33,39 @@ _FORCED_CUTS = [
 ]
 
 
-def sentences(text: str) -> list[Span]:
-    """The span of each sentence, without the space around it."""
+def sentences(text: str, *, eager: bool = False) -> list[Span]:
+    """The span of each sentence, without the space around it. `eager` cuts at doubtful boundaries too."""
     spans: list[Span] = []
+    doubts: dict[int, int] = {}  # By the offset where the next span starts.
     for start, end in _segments(text):
-        segment = text[start:end]
-        start, end = end - len(segment.lstrip()), start + len(segment.rstrip())
-        if start >= end:
+        segment = text[start:end].lstrip()
+        if not segment:
             continue
-        if spans and end - spans[-1][0] <= MAX_SENTENCE and _continues(text, spans[-1][1], start, end):
-            spans[-1] = (spans[-1][0], end)
-        else:
-            spans.append((start, end))
-    return spans
+        start = end - len(segment)
+        end = start + len(segment.rstrip())
+        if spans and not is_plain_boundary(text, spans[-1][1]):
+            first, last_end = spans[-1]
+            if end - first <= MAX_SENTENCE and _continues(text, last_end, start, end):
+                spans[-1] = (first, end)
+                continue
+            if not eager and (level := doubt(text, last_end, start)):
+                doubts[start] = level
+        spans.append((start, end))
+    if not eager and len(spans) > 1 and ("\t" in text or "|" in text):
+        doubts = dict.fromkeys(_starts_inside_rows(text, spans), UNSURE) | doubts
+    return _joined(spans, doubts) if doubts else spans
 
 
-def spans_of(record: Record, split: Split) -> list[Span]:
-    """Where to cut a record. No cut falls inside one of its labels, unless that label is very wide."""
+def spans_of(record: Record, split: Split, *, eager: bool = False) -> list[Span]:
+    """Where to cut a record. No cut falls inside one of its labels, unless that label is very wide.
+
+    Stored replies and indexes were made with the `eager` spans, so those must never change.
+    """
     text = record.text
     if split == "none":
         return [(0, len(text))] if text.strip() else []
-    spans = sentences(text)
-    if len(spans) < 2:
+    spans = sentences(text, eager=eager)
+    if len(spans) < 2 or (split == "sentence" and not (record.entities or record.relations or record.events)):
         return spans
     extents = sorted(_extents(record), reverse=True)
     joined: list[Span] = []
@@ -116,6 +131,30 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
     return Record(document.id, document.text, document.meta, **lists)
 
 
+def _joined(spans: list[Span], doubts: dict[int, int]) -> list[Span]:
+    """Join spans across doubtful boundaries. Where that grows too long, cut at the least doubtful."""
+    joined: list[Span] = []
+    first = 0  # The span that opens the last of the joined ones.
+    for at, (start, end) in enumerate(spans):
+        if start not in doubts:
+            joined.append(spans[first := at])
+            continue
+        joined.pop()
+        while end - spans[first][0] > MAX_SENTENCE:
+            best = min(range(at, first, -1), key=lambda index: doubts[spans[index][0]])
+            joined.append((spans[first][0], spans[best - 1][1]))
+            first = best
+        joined.append((spans[first][0], end))
+    return joined
+
+
+def _starts_inside_rows(text: str, spans: list[Span]) -> Iterator[int]:
+    """A table's row is a line with tabs or bars between its cells, which may well hold full stops."""
+    starts = [start for start, _ in spans]
+    for row in _rows(text):
+        yield from starts[bisect_right(starts, row.start(1)) : bisect_left(starts, row.end())]
+
+
 def _continues(text: str, last_end: int, start: int, end: int) -> bool:
     """Whether a segment is only punctuation, or the dot before it is a word's, as in `U.N.` and `.NET`."""
     if not _has_word(text, start, end):
@@ -145,21 +184,22 @@ def _extents(record: Record) -> Iterator[Span]:
             yield start, end
 
 
-def _segments(text: str) -> Iterator[Span]:
+def _segments(text: str) -> list[Span]:
     """Spans that cover the text, none longer than MAX_SENTENCE."""
-    at = 0
-    while at < len(text):
-        window_end = min(at + _WINDOW, len(text))
-        ends = [
-            at + found["end_index"] for found in sentencex.get_sentence_boundaries("en", text[at:window_end])
-        ]
-        ends = [end for end in ends if at < end < window_end]
-        for end in (*ends, window_end):
+    segments: list[Span] = []
+    at, size = 0, len(text)
+    while at < size:
+        offset, window_end = at, min(at + _WINDOW, size)
+        for found in (*sentencex.get_sentence_boundaries("en", text[at:window_end]), None):
+            end = offset + found["end_index"] if found else window_end
+            if found and not at < end < window_end:
+                continue
             while end - at > MAX_SENTENCE:
-                yield at, (at := _forced_cut(text, at, at + MAX_SENTENCE))
+                segments.append((at, at := _forced_cut(text, at, at + MAX_SENTENCE)))
             # The window's edge is no sentence end: what leads up to it opens the next window.
-            if end < window_end or end == len(text):
-                yield at, (at := end)
+            if found or end == size:
+                segments.append((at, at := end))
+    return segments
 
 
 def _forced_cut(text: str, start: int, limit: int) -> int:
