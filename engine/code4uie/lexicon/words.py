@@ -5,7 +5,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
-from code4uie.ground.find import UNSPACED
+from code4uie.ground.words import UNSPACED
 from code4uie.records import Mention
 
 Run = range

@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from code4uie.ground.find import UNSPACED
+from code4uie.ground.words import UNSPACED
 from code4uie.records import Record
 from code4uie.retrieve.graph import Graph, Positions, Vectors
 from code4uie.retrieve.static import StaticEncoder
