@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from code4uie.errors import InputError
 from code4uie.read import read, read_rows, rows_from
 from code4uie.records import BadRow, Record
-from code4uie.split import sentences
 
 RECORDS = [Record("007", 'Zoë, "A"; B', {"from": "wire"}), Record("8", "", {"from": "note"})]
 CSV = 'id,text,from\n007,"Zoë, ""A""; B",wire\n8,,note\n'
@@ -223,19 +222,19 @@ def test_docx_has_its_tables_and_accepts_tracked_changes(tmp_path):
     assert [record.text for record in read(docx(tmp_path / "a.docx", body))] == ["Ada\nleft\n\na <b>"]
 
 
-def test_docx_references_readings_and_rows(tmp_path):
+def test_docx_references_readings_and_rows(tmp_path, job):
     body = f"<p>{run('In 2019')}{run('1', True)}{run('2', True)}</p>"
     ruby = f"<rubyPr><hps/></rubyPr><rt>{run('やまだ')}</rt><rubyBase>{run('山田')}</rubyBase>"
     body += f"<p><r><ruby>{ruby}</ruby></r></p>"
     rows = [("Mira Holt", "Acme"), ("Bo", "Initech")]
     cells = ("".join(f"<tc><p>{run(cell)}</p></tc>" for cell in row) for row in rows)
     body += f"<tbl>{''.join(f'<tr>{row}</tr>' for row in cells)}</tbl>"
-    [record] = read(docx(tmp_path / "a.docx", body))
-    assert split(record) == ["In 2019^12", "山田", "Mira Holt\tAcme", "Bo\tInitech"]
-
-
-def split(record):
-    return [record.text[start:end] for start, end in sentences(record.text)]
+    job.input, asked = docx(tmp_path / "a.docx", body), set()
+    job.server.answer = lambda request: (
+        asked.add(json.loads(request.question.removeprefix("text = "))) or "[]"
+    )
+    assert job.run().status == 0
+    assert asked == {"In 2019^12", "山田", "Mira Holt\tAcme", "Bo\tInitech"}
 
 
 @pytest.mark.parametrize(
@@ -281,6 +280,13 @@ def test_running_heads_and_page_numbers_do_not_break_a_sentence(tmp_path, head, 
     [record] = read(pdf(tmp_path / "a.pdf", *pages))
     assert "Bank of\nNew Albion.\nShe met Dr.\nHolt" in record.text
     assert [record.text[start : start + 3] for start in record.meta["page_starts"][1:]] == ["New", "Hol"]
+
+
+def test_a_name_across_two_pages_is_placed(tmp_path, job):
+    job.input = pdf(tmp_path / "a.pdf", "Ada joined the Bank of\n1", "New Albion today.\n2")
+    job.server.answer = lambda request: 'result = [Organization("Bank of New Albion")]'
+    job.run()
+    assert job.names(str(job.input)) == ["Bank of\nNew Albion"]
 
 
 def test_lines_that_recur_between_whole_sentences_stay(tmp_path):

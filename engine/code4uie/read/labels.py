@@ -225,7 +225,7 @@ def looks_like_labels(field: str, value: Any, depth: int = 3) -> bool:
     match value := parsed(value):
         case [_, *_] if _LABEL_FIELD.fullmatch(field):
             return True
-        case [{**first}, *_] if any(map(_TYPE_KEY.search, first)) and any(map(_PLACE_KEY.match, first)):
+        case [dict(first), *_] if any(map(_TYPE_KEY.search, first)) and any(map(_PLACE_KEY.match, first)):
             return True
         case [[int(), int(), str(), *_], *_]:
             return True
@@ -235,7 +235,7 @@ def looks_like_labels(field: str, value: Any, depth: int = 3) -> bool:
                 and len(set(map(str, value))) > 1
                 and all(TAG.fullmatch(str(tag)) for tag in value)
             )
-        case {**inner} | [{**inner}, *_] if depth:
+        case dict(inner) | [dict(inner), *_] if depth:
             return any(looks_like_labels(key, item, depth - 1) for key, item in inner.items())
     return False
 

@@ -45,9 +45,10 @@ def _page_text(layer: Any) -> str:
         """Smaller and higher than the digit before it: an exponent or a reference."""
         places = number.start() - 1, number.start()
         (_, base, _, top), (_, low, _, high) = (layer.get_charbox(at, loose=True) for at in places)
-        return "^" * (high - low < 0.85 * (top - base) and low > base + 0.2 * (top - base)) + number[0]
+        is_raised = high - low < 0.85 * (top - base) and low > base + 0.2 * (top - base)
+        return f"^{number[0]}" if is_raised else number[0]
 
-    text = layer.get_text_range()
+    text: str = layer.get_text_range()
     if len(text) == layer.count_chars():  # Otherwise offsets in the text are not those of its characters.
         text = re.sub(r"(?:(?<=\d)|(?<=\d[.,]))[-\u2212]?\d", with_caret, text)
     # PDFium joins the halves of a word that a hyphen divides, and leaves U+FFFE between them.
