@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import queue
 import subprocess
 import sys
@@ -93,6 +94,19 @@ def test_a_stream_never_drops_a_failure_silently(extractor, server):
     with pytest.raises(CallFailed, match="1 with no result"):
         results.extend(extractor.stream(TEXTS))
     assert len(results) == 19
+
+
+def test_a_callback_may_return_anything(extractor, tmp_path):
+    with (tmp_path / "names.txt").open("w") as file:
+        extractor.run(TEXTS, on_result=lambda result: file.write(f"{result.entities[0].text}\n"))
+    assert len((tmp_path / "names.txt").read_text().split()) == 20
+
+
+def test_a_dry_run_prints_any_script_on_any_console(job):
+    job.given([{"text": "她去了长沙。"}])
+    command = [sys.executable, "-m", "code4uie", *job.arguments("--dry-run")]
+    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, b"calls:" in done.stdout) == (0, True)
 
 
 def test_stdin_goes_to_stdout(job):

@@ -28,7 +28,7 @@ def test_passing_faults_lose_nothing(job, fault):
     assert (job.run().status, len(job.results()), job.paid) == (0, 60, 60)
 
 
-@pytest.mark.parametrize("fault", [Fault(500), Fault(400, code="content_filter")], ids=str)
+@pytest.mark.parametrize("fault", [Fault(500), Fault(400)], ids=str)
 def test_a_poison_document_fails_alone(job, fault):
     job.server.answer = failing(fault, lambda request: "Ada2" in request.question)
     assert (job.run().status, set(job.results()), list(job.status()["failures"])) == (
@@ -51,7 +51,6 @@ def test_a_call_that_always_hangs_fails_alone(job):
     ("model", "fault"),
     [
         ("openai", Fault(401)),
-        ("openai", Fault(404)),
         ("openai", Fault(429, type="insufficient_quota")),
         ("openai", Fault(402)),
         ("anthropic", Fault(429, code="enforced_spend_limit_reached")),

@@ -2,11 +2,12 @@
 
 import math
 import re
+from itertools import count
 
 import pytest
 
-from code4uie.testing import Fault
-from jobs import documents, find_names, wait_until
+from code4uie.testing import Fault, Raw
+from jobs import documents, find_names, wait_until, write_lines
 
 DOLLAR_A_THOUSAND = ("--price", "1000,1000")
 
@@ -57,9 +58,81 @@ def test_with_no_budget_a_priced_job_warns_first_and_stops_at_five_dollars(job):
     assert "stops at $5.00" in outcome.err.splitlines()[0]
 
 
-def test_a_budget_for_an_unknown_model_asks_for_its_price(job):
-    outcome = job.run("--budget", 1)
+@pytest.mark.parametrize("model", ["azure:my-extractor", "openai:proxied", "anthropic:alias"])
+def test_a_paid_model_with_no_listed_price_is_capped_at_an_assumed_one(job, model):
+    job.given([{"text": f"Ada{n} came. " * 2_000} for n in range(300)])
+    job.model, job.server.count_tokens = model, lambda text: len(text.encode())
+    outcome = job.run("--split", "none", "--schema", "conll03")
+    stats = job.server.stats
+    assert (outcome.status, "assumed: $5 in and $25 out" in outcome.err) == (3, True)
+    assert 4 < (5 * stats.input_tokens + 25 * stats.output_tokens) / 1e6 <= 5
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--price", "0,0"), *(("--model", f"{name}:m") for name in ("ollama", "vllm", "llamacpp"))],
+    ids=str,
+)
+def test_what_is_free_has_no_cap(job, flags):
+    job.server.count_tokens = lambda text: 1_000_000 * ("Ada" in text and "class" not in text) + 1
+    job.server.answer = lambda request: "None"
+    assert (job.run(*flags).status, job.status()["spent"]["cost"]) == (0, 0)
+    assert job.status()["spent"]["input_tokens"] >= 5_000_000
+
+
+def test_a_budget_for_a_free_server_asks_for_its_price(job):
+    outcome = job.run("--model", "vllm:m", "--budget", 1)
     assert (outcome.status, "--price" in outcome.err, job.paid) == (2, True, 0)
+
+
+@pytest.mark.parametrize("served", ["gpt-4o-2024-08-06", "models/gemini-2.5-flash"])
+def test_a_deployment_is_priced_as_the_model_that_answers(job, served):
+    choice = {"message": {"content": "None"}, "finish_reason": "stop"}
+    body = {"model": served, "choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 0}}
+    job.model, job.server.answer = "azure:my-extractor", lambda request: Raw(body)
+    assert "assumed" not in job.run("--limit", 4).err + job.run("--dry-run").out
+    assert job.status()["spent"]["cost"] == pytest.approx(400 * (2.5 if "gpt" in served else 0.3) / 1e6)
+
+
+@pytest.mark.parametrize("model", ["openai:proxied", "vllm:m"])
+def test_a_price_given_later_prices_the_earlier_tokens_and_is_kept(job, model):
+    job.model = model
+    job.run("--limit", 2)
+    job.run("--limit", 3, *DOLLAR_A_THOUSAND)
+    outcome = job.run()
+    status = job.status()
+    assert (status["spent"]["cost"], status["run_calls"]) == (pytest.approx(billed(job)), 2)
+    assert status["run_cost"] == pytest.approx(billed(job) * 2 / 5, rel=0.02)
+    assert f"this run: 2 calls, cost ${status['run_cost']:.2f}" in outcome.err
+
+
+def test_a_dropped_call_is_charged_its_input_alone(job):
+    calls = count()
+    job.given(documents(60))
+    job.server.answer = lambda request: Fault.dropped() if next(calls) % 4 == 3 else find_names(request)
+    outcome = job.run(*DOLLAR_A_THOUSAND, "--budget", 12)
+    spent, stats = job.status()["spent"], job.server.stats
+    lost_input = stats.failed * stats.input_tokens / stats.answered / 1000
+    assert (outcome.status, "is unconfirmed" in outcome.err) == (3, True)
+    assert lost_input <= spent["unconfirmed"] <= 1.3 * lost_input
+    assert spent["cost"] + spent["unconfirmed"] <= 12
+
+
+def test_more_examples_in_a_new_job_pay_only_for_the_prompts_that_change(job):
+    def example(number):
+        return {
+            "text": f"Cy{number} met Bo{number} today.",
+            "entities": [{"type": "PER", "text": f"Bo{number}"}],
+        }
+
+    job.given(documents(40))
+    for size, name in ((40, "results.jsonl"), (41, "better.jsonl")):
+        job.output, examples = (
+            job.folder / name,
+            write_lines(job.folder / "e.jsonl", map(example, range(size))),
+        )
+        assert (job.run("--examples", examples, "-k", 1).status, len(job.results())) == (0, 40)
+    assert len({request.text for request in job.server.requests}) == job.paid < 60
 
 
 def test_listed_prices_are_used(job):
@@ -153,6 +226,33 @@ def test_cancelling_keeps_the_replies_that_were_paid_for(batched):
 def test_batches_keep_within_the_budget(batched):
     assert batched.run("--batch-api", *DOLLAR_A_THOUSAND, "--budget", 1).status == 3
     assert 0 < billed(batched) / 2 <= 1
+
+
+def test_batches_near_the_budget_take_two_rounds_or_name_the_budget_that_they_need(batched):
+    job, flags = batched, ("--batch-api", *DOLLAR_A_THOUSAND, "--budget")
+    job.given(documents(200))
+    assert "it needs a --budget of about" in job.run(*flags, 30, "--dry-run").out
+    outcome = job.run(*flags, 30)
+    assert (outcome.status, job.server.stats.batches) == (3, 1)
+    spent, needed = billed(job) / 2, re.search(r"Give --budget ([\d.]+)", outcome.err)[1]
+    assert (job.run(*flags, needed).status, job.server.stats.batches, job.paid) == (0, 2, 200)
+    rest = float(re.search(r"rest would cost about \$([\d.]+\d)", outcome.err)[1])
+    assert rest == pytest.approx(billed(job) / 2 - spent, rel=0.05)
+
+
+def test_a_batch_uses_what_the_pilot_learnt_of_the_model(batched):
+    job = batched
+    job.server.reasoning_tokens, job.server.rejected = 1_000, {"thinking", "reasoning_effort", "temperature"}
+    job.run("--limit", 10)
+    before = job.server.stats.output_tokens
+    expected = re.search(r"output tokens: +([\d,]+)", job.run("--dry-run").out)[1].replace(",", "")
+    assert (job.run("--batch-api").status, job.server.stats.batches) == (0, 1)
+    assert int(expected) == pytest.approx(job.server.stats.output_tokens - before, rel=0.1)
+
+
+def test_a_batchs_files_are_deleted_once_it_is_collected(job):
+    job.server.answer = lambda request: Fault(400) if "Ada3 " in request.question else find_names(request)
+    assert (job.run("--batch-api").status, len(job.results()), job.server.stats.files) == (1, 4, 0)
 
 
 def test_an_endpoint_with_no_batch_api_leaves_the_job_free_to_run_online(batched):

@@ -40,15 +40,6 @@ def test_changed_input_redoes_only_what_changed(job):
     assert set(job.results()) == {"new", "d0", "d1", "d2", "d3", "d4"}
 
 
-def test_an_edited_documents_old_result_goes_even_if_the_new_one_fails(job):
-    job.run()
-    job.given([{"id": "d0", "text": "Changed."}])
-    job.server.answer = lambda request: Fault(400)
-    assert (job.run().status, "d0" in job.results()) == (1, False)
-    job.server.answer = find_names
-    assert (job.run().status, job.names("d0")) == (0, [])
-
-
 def test_a_users_edits_are_never_overwritten(job):
     job.run("--limit", 3)
     edited = {**job.results()}
@@ -151,7 +142,7 @@ def test_a_job_resumes_after_its_folder_moves(job, tmp_path_factory):
 def test_state_from_a_later_release_is_refused(job):
     job.run()
     with closing(sqlite3.connect(job.folder / "results.jsonl.job/state.sqlite")) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
         db.execute("PRAGMA user_version = 99")
     assert "upgrade" in job.run().err
 

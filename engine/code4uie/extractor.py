@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from code4uie.cluster import Cluster, RemoteModel, RemoteSearch
 from code4uie.errors import CallFailed, InputError
 from code4uie.job.inputs import Documents, Inputs
 from code4uie.job.plan import Plan
-from code4uie.job.preview import Exchange, Forecast, explain, forecast, warn_if_dear
+from code4uie.job.preview import Exchange, Forecast, expected_cost, explain, forecast
 from code4uie.job.results import results_in
 from code4uie.job.run import Hooks, Job, run
 from code4uie.job.state import check_output
@@ -53,7 +53,7 @@ class Extractor:
     ) -> None:
         check_choice("task", task or "ner", TaskName)
         self.limits = limits or Limits()
-        self._target = Target(model, base_url, api_key_env, dict(request_fields or {}))
+        self._target = Target(model, base_url, api_key_env, dict(request_fields or {}), self.limits)
         self._plan = Plan(
             schema,
             examples,
@@ -124,11 +124,14 @@ class Extractor:
         limit: int | None = None,
         batch_api: bool = False,
         cancel_batches: bool = False,
-        on_result: Callable[[Record], None] | None = None,
+        prune: bool = False,
+        on_result: Callable[[Record], object] | None = None,
         on_progress: Callable[[Summary], None] | None = None,
     ) -> Summary:
         """`limit` takes only the first documents. Raises `JobStopped` if the job must be resumed later."""
-        job = replace(self._job(documents, output, limit, batch_api), cancel_batches=cancel_batches)
+        job = replace(
+            self._job(documents, output, limit, batch_api), cancel_batches=cancel_batches, prune=prune
+        )
         if (batch_api or cancel_batches) and not (output and job.inputs.can_repeat):
             raise InputError("the Batch API needs an output file, and input that can be read more than once")
         return await self._run(job, Hooks(on_result=on_result, on_progress=on_progress))
@@ -150,7 +153,7 @@ class Extractor:
 
     def sweep(self, documents: Documents, *, calls: int = 400) -> list[Step]:
         """Measure the job at several widths, with this many calls in all."""
-        self._target.check(batch_api=False)
+        self._target.check(self.limits, batch_api=False)
         return wait_for(lambda: sweep(self._job(documents, None), calls))
 
     def close(self) -> None:
@@ -183,8 +186,10 @@ class Extractor:
         )
 
     async def _run(self, job: Job, hooks: Hooks) -> Summary:
-        self._target.check(batch_api=job.batch_api or job.cancel_batches)
-        await in_daemon_thread(lambda: warn_if_dear(job, self._search))
+        self._target.check(self.limits, batch_api=job.batch_api or job.cancel_batches)
+        hooks = replace(
+            hooks, expected_cost=partial(expected_cost, await in_daemon_thread(lambda: self._search))
+        )
         await in_daemon_thread(lambda: self._plan.ground)  # Counting a lexicon would stall the loop.
         # Two searches a worker, so that each has its next one waiting.
         lanes = 2 * self._cluster.workers if self._cluster else 1

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -125,6 +126,16 @@ class Record:
             yield from relation.mentions()
         for event in self.events or ():
             yield from event.mentions()
+
+    def unanswered(self, events_given: bool = False) -> Problem | None:
+        """The problem of a stretch of text that got no real answer. A refusal, which is final, comes last."""
+        lost = [p for p in self.problems if p.kind in ("unreadable", "cut-off", "declined")]
+        if not lost:
+            return None
+        given = {id(event.trigger) for event in self.events or () if events_given}
+        starts = sorted(mention.start for mention in self.mentions() if id(mention) not in given)
+        lost = [p for p in lost if bisect_left(starts, p.start) == bisect_left(starts, p.end)]
+        return min(lost, key=lambda problem: problem.kind == "declined", default=None)
 
     def to_json(self) -> Json:
         fields: Json = {"id": self.id, "text": self.text, "meta": self.meta}

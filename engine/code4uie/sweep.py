@@ -45,7 +45,7 @@ async def sweep(job: Job, calls: int) -> list[Step]:
     sentences, a_document = _sentences(job, wanted)
     supply = cycle(sentences)
     budget = DEFAULT_BUDGET if job.limits.budget is None else job.limits.budget
-    is_priced = job.target.prices(job.limits) is not None
+    is_priced = not job.target.prices.is_free
 
     async def trial(width: int, size: int) -> Step:
         nonlocal budget

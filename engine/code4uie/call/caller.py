@@ -23,6 +23,8 @@ log = logging.getLogger("code4uie")
 
 FIRST_CONTACT_SECONDS = 10.0
 """An endpoint that has never been reached is more likely a wrong URL than an outage."""
+_REJECTION_SECONDS = {False: 2.0, True: 15.0}
+"""How long even the probe may be rejected before the job stops, by whether any call has been answered."""
 _FREE_ATTEMPTS = 4
 _STRIKES = 2
 _HEALTH_WEIGHT = 0.05
@@ -42,7 +44,9 @@ class _Case:
 
 
 class Caller:
-    def __init__(self, model: Model, window: Window, quota: Quota, budget: Budget, patience: float) -> None:
+    def __init__(
+        self, model: Model, window: Window, quota: Quota, budget: Budget, thinking: Thinking, patience: float
+    ) -> None:
         self.window = window
         self.quota = quota
         self.latencies: deque[float] = deque(maxlen=10_000)
@@ -50,9 +54,10 @@ class Caller:
         self._model = model
         self._budget = budget
         self._patience = patience
-        self._thinking = Thinking()
+        self._thinking = thinking
         self._answered_at = self._probed_at = -math.inf
         self._trouble_since: float | None = None
+        self._rejected_since: float | None = None
         self._reached = self._warned = False
         self._health = 1.0
         """The share of recent calls that succeeded at once."""
@@ -110,7 +115,9 @@ class Caller:
         self._check_patience(case.fault)
         cause = case.fault.cause
         case.errors += cause in (Cause.SERVER, Cause.DROPPED, Cause.TIMEOUT)
-        is_suspect = cause is Cause.TIMEOUT or (case.errors > _FREE_ATTEMPTS and cause is not Cause.QUOTA)
+        is_suspect = cause in (Cause.TIMEOUT, Cause.REJECTED) or (
+            case.errors > _FREE_ATTEMPTS and cause is not Cause.QUOTA
+        )
         if is_suspect and await self._answers_others(since=case.failed_at):
             case.strikes += self._health**2
         case.failed_at, case.judged = perf_counter(), True
@@ -133,9 +140,20 @@ class Caller:
         is_due = now - self._probed_at > max(0.1, (now - (self._trouble_since or now)) / 5)
         if self._answered_at < since and is_due:
             self._probed_at = now
-            with suppress(TryAgain, CallFailed):
-                await self._attempt(PROBE, urgent=True)
+            try:
+                with suppress(CallFailed):
+                    await self._attempt(PROBE, urgent=True)
+            except TryAgain as fault:
+                if fault.cause is Cause.REJECTED:
+                    self._check_rejection(fault, now)
         return self._answered_at >= since
+
+    def _check_rejection(self, fault: TryAgain, now: float) -> None:
+        self._rejected_since = self._rejected_since or now
+        if now - self._rejected_since > _REJECTION_SECONDS[self._answered_at > -math.inf]:
+            raise JobStopped(
+                f"every call is rejected, so check the key, the model's name and the URL ({fault})"
+            )
 
     def _check_patience(self, fault: TryAgain) -> None:
         now = perf_counter()
@@ -156,20 +174,22 @@ class Caller:
             chars = prompt.chars
             tokens = await self.quota.admit(chars, prompt.max_tokens)
             reserved = await self._budget.reserve(prompt)
-            may_be_billed = False
+            unconfirmed = reserved
             try:
                 if self._halted:
                     raise JobStopped("the job is stopping")
-                may_be_billed = True
                 reply = await self._send(prompt)
-                may_be_billed = False
+                unconfirmed = 0
             except (TryAgain, CallFailed, JobStopped) as error:
-                may_be_billed = isinstance(error, TryAgain) and error.may_be_billed
+                # A call that timed out was still being written. One that was dropped had only been read.
+                if not (isinstance(error, TryAgain) and error.may_be_billed):
+                    unconfirmed = 0
+                elif error.cause is Cause.DROPPED:
+                    unconfirmed = self._budget.cost_of_input(prompt)
                 raise
             finally:
-                self._budget.release(reserved, may_be_billed=may_be_billed)
+                self._budget.release(reserved, unconfirmed)
             self.quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
-            self._budget.ledger.note_size(chars, reply.usage.input)
             self._thinking.learn(reply)
             return reply
         finally:
@@ -188,10 +208,10 @@ class Caller:
             if fault.cause is not Cause.PARAMETER:
                 self.window.observe(sent_at, None, self._sending - 1)
             raise
-        except CallFailed as error:
+        except Declined as refusal:
+            reply = refusal.as_reply()
+        except CallFailed:
             self._note_answer()
-            if isinstance(error, Declined):
-                self._budget.charge(error.usage)
             raise
         finally:
             self._sending -= 1
@@ -200,9 +220,9 @@ class Caller:
         self._note_answer()
         self.latencies.append(self._answered_at - sent_at)
         self.window.observe(sent_at, self._answered_at - sent_at, self._sending)
-        self._budget.charge(reply.usage)
+        self._budget.charge(reply.usage, prompt.chars * (prompt is not PROBE), reply.model)
         return reply
 
     def _note_answer(self) -> None:
-        self._answered_at, self._trouble_since = perf_counter(), None
+        self._answered_at, self._trouble_since, self._rejected_since = perf_counter(), None, None
         self._reached, self._warned = True, False

@@ -1,80 +1,18 @@
-"""What calls cost, and the budget that they never pass."""
+"""What a job has spent, and the budget that it never passes."""
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, partial
-from math import floor, log10
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from code4uie.call.model import Usage
+from code4uie.call.prices import BATCH_DISCOUNT, Prices
 from code4uie.errors import JobStopped
 from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import chat_tokens
 
 DEFAULT_BUDGET = 5.0
-BATCH_DISCOUNT = 0.5
-_TIER_STEP = 4_000
-
-
-class Rates(NamedTuple):
-    """US dollars a token."""
-
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-
-
-@dataclass(frozen=True)
-class Prices:
-    rates_at: Callable[[int], Rates]
-    """The rates for a prompt of so many tokens, as some models charge more for long ones."""
-    factor: float = 1.0
-
-    def cost(self, usage: Usage) -> float:
-        rates = self.rates_at((usage.input // _TIER_STEP + 1) * _TIER_STEP)
-        fresh = usage._replace(input=usage.input - usage.cache_read - usage.cache_write)
-        return self.factor * sum(tokens * rate for tokens, rate in zip(fresh, rates, strict=True))
-
-    def most(self, prompt: Prompt) -> float:
-        """More than the call can cost: no token is shorter than a byte."""
-        size = sum(len(message.encode()) + 8 for message in prompt.messages)
-        return self.cost(Usage(size, prompt.max_tokens, cache_write=len(prompt.shared_code.encode())))
-
-
-def dollars(amount: float) -> str:
-    return (
-        f"${amount:,.2f}"
-        if amount >= 0.1 or not amount
-        else f"${amount:.{min(8, 1 - floor(log10(amount)))}f}"
-    )
-
-
-def given_prices(input_a_million: float, output_a_million: float) -> Prices:
-    rate = input_a_million / 1e6
-    return Prices(lambda _: Rates(rate, output_a_million / 1e6, rate, rate * 1.25))
-
-
-def listed_prices(service: str, model: str, url: str) -> Prices | None:
-    """By the URL where it is a known provider's, as Gemini's and OpenRouter's are, or else by the service."""
-    import genai_prices
-
-    def rates_at(where: dict[str, str], tokens: int) -> Rates:
-        def price(**counts: int) -> float:
-            usage = genai_prices.Usage(input_tokens=tokens, **counts)
-            return float(genai_prices.calc_price(usage, model, **where).total_price) / tokens  # type: ignore[call-overload]
-
-        plain = price()
-        cached = price(cache_read_tokens=tokens), price(cache_write_tokens=tokens)
-        return Rates(plain, price(output_tokens=tokens) - plain, *cached)
-
-    for where in ({"provider_api_url": url}, {"provider_id": service}):
-        try:
-            rates_at(where, _TIER_STEP)
-        except LookupError:
-            continue
-        return Prices(cache(partial(rates_at, where)))
-    return None
+_ESTIMATE_MARGIN = 1.25
 
 
 @dataclass(slots=True)
@@ -87,18 +25,39 @@ class Ledger:
     cached_tokens: int = 0
     cost: float = 0.0
     unconfirmed: float = 0.0
-    """The most that calls whose replies never arrived may have cost. It counts against the budget."""
+    """What calls whose replies never arrived may have cost. It counts against the budget."""
     in_flight: float = 0.0
     """The most that the calls now in flight may cost."""
+    price_basis: str | None = None
+    billed_tokens: list[float] = field(default_factory=lambda: [0, 0, 0, 0])
+    """In the order of `Usage`, and less any discount, so that they can be priced again."""
     measured_chars: int = 0
     measured_tokens: int = 0
 
-    def note_size(self, chars: int, tokens: int) -> None:
-        """How the model's own tokenizer counts this job's prompts, which makes a forecast exact."""
-        self.measured_chars += chars
-        self.measured_tokens += tokens
+    def charge(self, usage: Usage, chars: int, prices: Prices, discount: float = 1) -> None:
+        """`chars` is the prompt's length, which teaches how the model's own tokenizer counts."""
+        self.reprice(prices)
+        self.calls += 1
+        self.input_tokens += usage.input
+        self.output_tokens += usage.output
+        self.cached_tokens += usage.cache_read
+        self.cost += discount * prices.cost(usage)
+        self.billed_tokens = [
+            old + discount * new for old, new in zip(self.billed_tokens, usage, strict=True)
+        ]
+        if chars and usage.input:
+            self.measured_chars += chars
+            self.measured_tokens += usage.input
+
+    def reprice(self, prices: Prices) -> None:
+        # Spending of unknown basis, from job state 1, stands as it was counted.
+        if prices.basis != self.price_basis and (self.price_basis or not self.cost):
+            self.cost = prices.total(self.billed_tokens)
+        self.price_basis = prices.basis
 
     def tokens_in(self, prompt: Prompt) -> int:
+        if not self.measured_chars:
+            return chat_tokens(prompt)
         return round(prompt.chars * self.measured_tokens / self.measured_chars)
 
 
@@ -112,37 +71,47 @@ class Books(Protocol):
     async def committed(self) -> None: ...
 
 
+class Priced(Protocol):
+    @property
+    def prices(self) -> Prices: ...
+
+    def note_served_name(self, name: str | None) -> None: ...
+
+
 class OverBudget(JobStopped):
-    pass
+    def __init__(self, message: str, needed: float | None = None) -> None:
+        super().__init__(message)
+        self.needed = needed
 
 
 class Budget:
-    def __init__(self, books: Books, prices: Prices | None, limit: float | None) -> None:
+    def __init__(self, books: Books, model: Priced, limit: float | None, *, batch_api: bool = False) -> None:
         self.books = books
         self.ledger = books.ledger
-        self.prices = prices
-        self._limit = DEFAULT_BUDGET if limit is None else limit
-        self._name = f"the {'default ' * (limit is None)}budget of ${self._limit:g}"
+        self.limit = DEFAULT_BUDGET if limit is None else limit
+        self.name = f"the {'default ' * (limit is None)}budget of ${self.limit:g}"
+        self._model = model
+        self._discount = BATCH_DISCOUNT if batch_api else 1
         self._holders = 0
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
 
-    def admits(self, amount: float) -> bool:
-        ledger = self.ledger
-        return ledger.cost + ledger.unconfirmed + ledger.in_flight + amount <= self._limit
+    @property
+    def used(self) -> float:
+        return self.ledger.cost + self.ledger.unconfirmed + self.ledger.in_flight
 
-    def exhausted(self) -> OverBudget:
-        return OverBudget(f"the next call could pass {self._name}")
+    def most(self, prompt: Prompt) -> float:
+        return self._discount * self._model.prices.most(prompt)
 
     async def reserve(self, prompt: Prompt) -> float:
         """Set aside the most that a call can cost, on disk, so that even a crash cannot forget it."""
-        if not self.prices:
+        if self._model.prices.is_free:
             return 0.0
-        amount = self.prices.most(prompt)
+        amount = self.most(prompt)
         async with self._queue:
-            while not self.admits(amount):
+            while self.used + amount > self.limit:
                 if not self._holders:
-                    raise self.exhausted()
+                    raise OverBudget(f"the next call could pass {self.name}")
                 self._settled.clear()
                 await self._settled.wait()
         self._holders += 1
@@ -154,18 +123,16 @@ class Budget:
             raise
         return amount
 
-    def release(self, reserved: float, *, may_be_billed: bool = False) -> None:
-        if self.prices:
+    def release(self, reserved: float, unconfirmed: float = 0) -> None:
+        if reserved:
             self._holders -= 1
             self.ledger.in_flight = self.ledger.in_flight - reserved if self._holders else 0.0
-            self.ledger.unconfirmed += reserved * may_be_billed
+            self.ledger.unconfirmed += min(unconfirmed, reserved)
             self._settled.set()
 
-    def charge(self, usage: Usage) -> None:
-        ledger = self.ledger
-        ledger.calls += 1
-        ledger.input_tokens += usage.input
-        ledger.output_tokens += usage.output
-        ledger.cached_tokens += usage.cache_read
-        if self.prices:
-            ledger.cost += self.prices.cost(usage)
+    def cost_of_input(self, prompt: Prompt) -> float:
+        return _ESTIMATE_MARGIN * self._model.prices.cost(Usage(self.ledger.tokens_in(prompt)))
+
+    def charge(self, usage: Usage, chars: int, served_name: str | None = None) -> None:
+        self._model.note_served_name(served_name)
+        self.ledger.charge(usage, chars, self._model.prices, self._discount)

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from code4uie.call.model import Usage
+from code4uie.call.model import Reply, Usage
 from code4uie.errors import CallFailed, JobStopped
 
 
@@ -39,3 +39,6 @@ class Declined(CallFailed):
     def __init__(self, message: str, usage: Usage) -> None:
         super().__init__(message)
         self.usage = usage
+
+    def as_reply(self) -> Reply:
+        return Reply(str(self), self.usage, declined=True)

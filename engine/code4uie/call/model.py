@@ -24,6 +24,8 @@ class Reply:
     """Whether the model ran out of room before it finished."""
     interrupted: bool = False
     """Whether it ended in some other way that is not known to be normal."""
+    declined: bool = False
+    """Whether the provider refused the text. `text` is then its reason."""
     model: str | None = None
     """The model's name as the server gave it."""
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from code4uie.call.model import Reply
+from code4uie.parse import is_blank
 from code4uie.prompt.form import Prompt
 
 _FIRST_ROOM = 2_048
@@ -16,11 +17,15 @@ class Thinking:
     def with_room(self, prompt: Prompt) -> Prompt:
         return replace(prompt, max_tokens=prompt.max_tokens + self.room) if self.room else prompt
 
+    def expect(self) -> None:
+        """The model is known to reason, so no reply need be cut off to find that out."""
+        self.room = min(max(self.room, _FIRST_ROOM), self.most)
+
     def learn(self, reply: Reply) -> None:
         if not reply.cut_off:
             return
         has_unseen_tokens = reply.usage.output > len(reply.text.encode()) + 50
-        if has_unseen_tokens or not reply.text.strip() or "<think>" in reply.text:
+        if has_unseen_tokens or is_blank(reply.text) or "<think>" in reply.text:
             self.room = min(max(self.room, _FIRST_ROOM, 2 * reply.usage.output), self.most)
 
     def gives_way(self, most_before: int) -> bool:

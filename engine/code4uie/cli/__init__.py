@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from types import FrameType
 
 from code4uie.cli.arguments import parser
@@ -19,6 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     from code4uie.cli import commands, display
 
+    # A Windows pipe or an old locale has few characters, and the text may have any.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     display.log_to_stderr()
     signal.signal(signal.SIGTERM, _terminate)
     try:

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from code4uie.options import Limits, RecipeName, Retrieval, Split, Switch, TaskName
 
-_EXIT_STATUS = """exit status: 0 all done; 1 some rows were bad or documents failed; 2 bad usage or input;
-3 stopped, and the same command resumes; 130 Ctrl-C"""
+_EXIT_STATUS = """exit status: 0 all done; 1 some rows were bad, or documents got no answer;
+2 bad usage or input; 3 stopped, and the same command resumes; 130 Ctrl-C"""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -41,6 +41,9 @@ def parser() -> argparse.ArgumentParser:
     )
     run.add_argument(
         "--cancel-batches", action="store_true", help="cancel open batches, keeping their replies"
+    )
+    run.add_argument(
+        "--prune", action="store_true", help="take out the results whose documents the input no longer has"
     )
     cluster = extract.add_argument_group("Ray")
     cluster.add_argument(
@@ -174,7 +177,7 @@ def _job_options(command: argparse.ArgumentParser) -> None:
     limits.add_argument("--tpm", type=float, metavar="N", help="tokens a minute")
     limits.add_argument("--budget", type=float, metavar="USD", help="over all the job's runs (default: 5)")
     limits.add_argument(
-        "--price", type=_price, metavar="IN,OUT", help="USD for a million tokens, where not listed"
+        "--price", type=_price, metavar="IN,OUT", help="USD for a million tokens; 0,0 is free"
     )
     limits.add_argument(
         "--timeout", type=float, default=usual.timeout, metavar="SECONDS", help="for one call"

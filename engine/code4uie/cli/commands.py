@@ -2,6 +2,7 @@
 
 import ast
 import gc
+import math
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -47,7 +48,14 @@ def extract(arguments: Namespace) -> int:
         if arguments.explain is not None:
             display.exchanges(extractor.explain(documents, output, arguments.explain))
             return 0
-        return _run(extractor, documents, output, cancel_batches=arguments.cancel_batches, **options)
+        return _run(
+            extractor,
+            documents,
+            output,
+            cancel_batches=arguments.cancel_batches,
+            prune=arguments.prune,
+            **options,
+        )
 
 
 def index(arguments: Namespace) -> int:
@@ -132,6 +140,7 @@ def bench(arguments: Namespace) -> int:
             )
             arguments.model = "openai:simulated" if arguments.model == "local" else arguments.model
             arguments.rpm = arguments.tpm = arguments.api_key_env = None
+            arguments.budget = math.inf
         steps = stack.enter_context(_extractor(arguments)).sweep(_files(arguments), calls=arguments.calls)
     best = sweep.best(steps)
     if arguments.json:
@@ -173,7 +182,7 @@ def _run(extractor: code4uie.Extractor, documents: Any, output: str | None, **op
         display.say("The input holds no documents.")
     if summary.failed and output:
         display.say(f"`code4uie status {output}` lists the failures. Running again retries them.")
-    return int(summary.failed + summary.bad_rows > 0)
+    return int(summary.failed + summary.unanswered + summary.bad_rows > 0)
 
 
 def _extractor(arguments: Namespace) -> code4uie.Extractor:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from code4uie.call.cost import DEFAULT_BUDGET, dollars
+from code4uie.call.cost import DEFAULT_BUDGET
+from code4uie.call.prices import dollars, price_note
 from code4uie.options import Limits
 from code4uie.records import Record
 
@@ -88,6 +89,8 @@ def status(summary: Summary) -> None:
     _write("\n".join(_report(summary)))
     for document_id, reason in summary.failures.items():
         _write(f"failed {document_id}: {reason}")
+    for document_id in summary.first_unanswered:
+        _write(f"unanswered in part: {document_id}")
     for row in summary.first_bad_rows:
         _write(f"bad row {row}")
 
@@ -128,16 +131,18 @@ def evaluation(scores: Evaluation) -> None:
 def forecast(expected: Forecast, limits: Limits) -> None:
     if expected.sample:
         _write(f"A sample prompt:\n\n{expected.sample.code.removesuffix(expected.sample.opening)}")
-    cost = "no listed price (--price gives one)" if expected.cost is None else dollars(expected.cost)
-    budget = DEFAULT_BUDGET if limits.budget is None else limits.budget
-    if (expected.cost or 0) > budget:
-        cost += f", but the job stops at {dollars(budget)} unless --budget is higher"
+    cost = "free (--price gives a price)"
+    if expected.cost is not None:
+        cost = dollars(expected.cost) + price_note(expected.price_basis)
+    if expected.budget_needed > (budget := DEFAULT_BUDGET if limits.budget is None else limits.budget):
+        needed = dollars(expected.budget_needed)
+        cost += f", but the job stops at {dollars(budget)}: it needs a --budget of about {needed}"
     figures = {
         "documents": f"{expected.documents:,}"
         + f", and {expected.bad_rows:,} bad rows" * bool(expected.bad_rows),
         "calls": f"{expected.calls:,}",
         "input tokens": f"{expected.input_tokens:,}",
-        "output tokens": f"{expected.output_tokens:,}, without any reasoning",
+        "output tokens": f"{expected.output_tokens:,}",
         "cost": cost,
         "time": f"{_clock(expected.seconds)} {expected.time_basis}",
         "disk": f"{expected.disk_bytes / 1e6:,.1f} MB",
@@ -202,9 +207,9 @@ def _pulse(summary: Summary) -> str:
 
 def _report(summary: Summary) -> list[str]:
     spent = summary.spent
-    money = f", cost {dollars(spent.cost)}" * summary.is_priced
+    money = f", cost {dollars(spent.cost)}{price_note(spent.price_basis)}" * summary.is_priced
     if spent.unconfirmed:
-        money += f" (and at most {dollars(spent.unconfirmed)} for replies that never came)"
+        money += f", and {dollars(spent.unconfirmed)} unconfirmed, for replies that never came"
     lines = [
         f"{summary.done:,} done{f' ({summary.resumed:,} by earlier runs)' * bool(summary.resumed)}, "
         f"{summary.failed:,} failed, {summary.bad_rows:,} bad rows in {_clock(summary.seconds)}; "
@@ -212,7 +217,22 @@ def _report(summary: Summary) -> list[str]:
         f"{spent.calls:,} call{'s' * (spent.calls != 1)}, {spent.input_tokens:,} tokens in "
         f"({spent.cached_tokens:,} cached), {spent.output_tokens:,} out{money}",
     ]
-    return lines + [f"problems: {counted(summary.problems)}"] * bool(summary.problems)
+    if summary.run_calls < spent.calls:
+        lines.append(
+            f"this run: {summary.run_calls:,} calls"
+            + f", cost {dollars(summary.run_cost)}" * summary.is_priced
+        )
+    results = {
+        "with a sentence that was declined or had no readable reply": summary.unanswered,
+        "replaced": summary.replaced,
+        "no longer in the input (--prune takes them out)": summary.absent,
+        "pruned, to displaced.jsonl in the job's folder": summary.pruned,
+    }
+    counts = {
+        "results": {name: count for name, count in results.items() if count},
+        "problems": summary.problems,
+    }
+    return lines + [f"{title}: {counted(found)}" for title, found in counts.items() if found]
 
 
 def _clock(seconds: float) -> str:

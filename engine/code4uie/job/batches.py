@@ -7,7 +7,6 @@ it is looked for among the account's batches, and so is never submitted twice.
 import asyncio
 import logging
 import math
-import re
 import secrets
 import time
 from collections import Counter
@@ -20,17 +19,16 @@ import orjson
 import tenacity
 
 from code4uie.call.batch import BATCH_APIS
-from code4uie.call.batch.base import BatchApi, Ended, Outcome
+from code4uie.call.batch.base import BatchApi, BatchTooLarge, Ended, Outcome
 from code4uie.call.caller import PROBE
-from code4uie.call.cost import Budget
+from code4uie.call.cost import Budget, OverBudget
 from code4uie.call.faults import Cause, Declined, NotFound, TryAgain
 from code4uie.call.http import interpret, open_session
 from code4uie.call.model import Reply
-from code4uie.call.providers.base import Provider
+from code4uie.call.prices import dollars
 from code4uie.call.target import Target
-from code4uie.call.thinking import Thinking
-from code4uie.errors import CallFailed, JobStopped, PromptTooLong
-from code4uie.job.replies import key_of
+from code4uie.errors import CallFailed, JobStopped
+from code4uie.job.replies import ATTEMPTS, key_of, why_no_answer
 from code4uie.job.scheduler import Deferred
 from code4uie.job.state import JobState
 from code4uie.options import Limits
@@ -40,8 +38,6 @@ from code4uie.records import Json
 log = logging.getLogger("code4uie")
 
 _MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
-_TOO_MANY = re.compile(r"too.(many|large)|exceed|maximum|at most|limit|^HTTP 400: requests", re.IGNORECASE)
-_ATTEMPTS = 3
 _FRUITLESS_ROUNDS = {False: 5, True: 20}
 """By whether the provider's queue was full."""
 
@@ -55,25 +51,22 @@ class _Open(NamedTuple):
 
 @asynccontextmanager
 async def open_batches(target: Target, limits: Limits, state: JobState) -> AsyncIterator[Batches]:
-    budget = Budget(state, target.prices(limits, batch_api=True), limits.budget)
+    budget = Budget(state, target, limits.budget, batch_api=True)
     async with open_session(target.provider, limits.timeout) as session:
         api = BATCH_APIS[target.service](target.provider, session)
-        yield Batches(api, target.provider, state, budget, target.identity, limits.patience)
+        yield Batches(api, target, state, budget, limits.patience)
 
 
 class Batches:
     def __init__(
-        self, api: BatchApi, provider: Provider, state: JobState, budget: Budget, model: str, patience: float
+        self, api: BatchApi, target: Target, state: JobState, budget: Budget, patience: float
     ) -> None:
+        self._api, self._state, self._budget = api, state, budget
+        self._provider, self._model, self._thinking = target.provider, target.identity, target.thinking
         self._cancelled = False
-        self._over_budget = False
-        self._api, self._provider, self._state, self._budget, self._model = (
-            api,
-            provider,
-            state,
-            budget,
-            model,
-        )
+        self._unaffordable = 0.0
+        """The most that this round's requests which the budget has no room for could cost."""
+        self._was_short = False
         self._db = state.store.db
         self._retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TryAgain),
@@ -81,9 +74,9 @@ class Batches:
             stop=tenacity.stop_after_delay(patience),
             reraise=True,
         )
-        self._thinking = Thinking()
         self._max_items = api.max_items
-        self._lines: dict[bytes, bytes] = {}
+        self._lines: dict[bytes, tuple[bytes, int]] = {}
+        """Each request that waits to be submitted, and the length of its prompt."""
         self._bytes = 0
         self._reserved = 0.0
         self._errors: dict[bytes, CallFailed] = {}
@@ -104,23 +97,39 @@ class Batches:
             or self._db.execute("SELECT 1 FROM queued WHERE key = ?", (key,)).fetchone()
         ):
             raise Deferred
+        if self._provider.reasons:
+            self._thinking.expect()
         prompt = self._thinking.with_room(prompt)
-        most = self._budget.prices.most(prompt) if self._budget.prices else 0
-        if not self._budget.admits(self._reserved + most):
-            self._over_budget = True
+        most = self._budget.most(prompt)
+        if self._budget.used + self._reserved + most > self._budget.limit:
+            self._unaffordable += most
             raise Deferred
         # A batch's requests run side by side, so many would pay to write the cache and few would read it.
         line = self._api.line(key.hex(), self._provider.request(prompt, cache=False))
-        self._lines[key], self._bytes, self._reserved = line, self._bytes + len(line), self._reserved + most
+        self._lines[key], self._bytes, self._reserved = (
+            (line, prompt.chars),
+            self._bytes + len(line),
+            self._reserved + most,
+        )
         if len(self._lines) >= self._max_items or self._bytes >= min(_MAX_BYTES, self._api.max_bytes * 0.9):
             await self._submit()
         raise Deferred
 
     async def end_round(self) -> bool:
         """Submit what is queued, and say whether there is anything to wait for."""
+        if self._unaffordable:
+            needed = self._budget.used + self._reserved + self._unaffordable
+            # What a round leaves of the budget buys a smaller round, and so on for days.
+            if self._was_short or not self._reserved:
+                message = (
+                    f"a batch must set aside the most that it could cost, which passes {self._budget.name}"
+                )
+                raise OverBudget(message, needed)
+            self._was_short = True
+            log.warning(
+                "The budget has room for only part of this round. %s would cover it all", dollars(needed)
+            )
         await self._submit()
-        if self._over_budget and not self._state.store.has_open_batches():
-            raise self._budget.exhausted()
         return self._state.store.has_open_batches()
 
     async def _submit(self) -> None:
@@ -132,9 +141,7 @@ class Batches:
                 keys, self._submitted = rest, self._submitted + 1
             except CallFailed as refusal:
                 # The size that an endpoint takes can be less than the provider's own.
-                if len(sent) == 1 or not (
-                    isinstance(refusal, PromptTooLong) or _TOO_MANY.search(str(refusal))
-                ):
+                if len(sent) == 1 or not isinstance(refusal, BatchTooLarge):
                     raise JobStopped(f"a batch was refused: {refusal}") from None
                 self._max_items = len(sent) // 2
         self._lines, self._bytes = {}, 0
@@ -143,6 +150,7 @@ class Batches:
         """Wait for every open batch, and keep its replies."""
         self._cancelled = cancel
         query = "SELECT token, ids, items, submitted_at, state FROM batches WHERE state != 'collected'"
+        await self._discard_files()
         if not (rows := self._db.execute(query).fetchall()):
             return
         unfinished = [await self._identified(*row) for row in rows]
@@ -157,16 +165,30 @@ class Batches:
                     ended = await self._wait(batch_id)
                     for path in ended.result_paths:
                         settled += await self._retried(partial(self._keep_all, path, batch.token, sent))
-                    if ended.failure and _TOO_MANY.search(ended.failure):
+                    if ended.queue_full:
                         refused.append(batch.items)
                     elif ended.failure:
                         self._stop = JobStopped(f"a batch failed: {self._provider.redact(ended.failure)}")
             except NotFound as error:
                 if not cancel:
                     raise JobStopped(f"a batch is gone ({error}). --cancel-batches gives it up") from None
-            self._forget(batch.token, "UPDATE batches SET state = 'collected' WHERE token = ?")
-        self._reserved, self._over_budget, self._submitted = 0, False, 0
+            ids = orjson.dumps(batch.ids if batch.is_certain else [])
+            self._db.execute("UPDATE batches SET ids = ? WHERE token = ?", (ids, batch.token))
+            self._forget(batch.token, "UPDATE batches SET state = 'kept' WHERE token = ?")
+            await self._discard_files()
+        self._reserved = self._unaffordable = self._submitted = 0
         await self._learn_from_round(settled, len(unfinished), refused)
+
+    async def _discard_files(self) -> None:
+        """Users' text does not stay on the account, once its replies are safe on our disk."""
+        for token, ids in self._db.execute("SELECT token, ids FROM batches WHERE state = 'kept'").fetchall():
+            await asyncio.to_thread(self._state.sync)
+            for batch_id in orjson.loads(ids):
+                try:
+                    await self._retried(partial(self._api.discard, batch_id))
+                except JobStopped as error:
+                    log.warning("The files of batch %s could not be deleted: %s", batch_id, error)
+            self._forget(token, "UPDATE batches SET state = 'collected' WHERE token = ?")
 
     async def _learn_from_round(self, settled: int, batches: int, refused: list[int]) -> None:
         """The provider's queue has a size that it does not state, and other jobs may be filling it."""
@@ -198,7 +220,9 @@ class Batches:
         token, submitted_at = secrets.token_hex(12), time.time()
         row = (token, len(keys), submitted_at)
         self._db.execute("INSERT INTO batches VALUES (?, '[]', ?, ?, 'unconfirmed')", row)
-        self._db.executemany("INSERT INTO queued VALUES (?, ?)", ((key, token) for key in keys))
+        self._db.executemany(
+            "INSERT INTO queued VALUES (?, ?, ?)", ((key, token, self._lines[key][1]) for key in keys)
+        )
         self._state.commit()
         await asyncio.to_thread(self._state.sync)
         attempts = 0
@@ -208,7 +232,7 @@ class Batches:
             attempts += 1
             if attempts > 1 and (ids := await self._find(token, len(keys), submitted_at)):
                 return ids, "submitted" if self._api.finds_for_certain else "guessed"
-            return [await self._api.create([self._lines[key] for key in keys], token)], "submitted"
+            return [await self._api.create([self._lines[key][0] for key in keys], token)], "submitted"
 
         try:
             created: tuple[list[str], str] = await self._retrying.copy()(create_once)
@@ -241,30 +265,37 @@ class Batches:
         async for outcome in self._api.outcomes(path):
             with suppress(ValueError):  # Not one of our ids, in a batch that only looked like ours.
                 key = bytes.fromhex(outcome.custom_id)
-                if self._db.execute("DELETE FROM queued WHERE key = ? AND token = ?", (key, token)).rowcount:
-                    settled += self._keep(key, outcome, sent)
+                query = "DELETE FROM queued WHERE key = ? AND token = ? RETURNING chars"
+                for (chars,) in self._db.execute(query, (key, token)).fetchall():
+                    settled += self._keep(key, chars, outcome, sent)
                     self._state.commit_soon()
         return settled
 
-    def _keep(self, key: bytes, outcome: Outcome, sent: Json) -> bool:
+    def _keep(self, key: bytes, chars: int, outcome: Outcome, sent: Json) -> bool:
         try:
             reply = interpret(self._provider, outcome.status, outcome.body, {}, sent)
+        except Declined as refusal:
+            reply = refusal.as_reply()
         except TryAgain as fault:
-            self._attempts[key] += fault.cause is not Cause.PARAMETER
-            if self._attempts[key] == _ATTEMPTS:
-                self._errors[key] = CallFailed(str(fault))
-            return False
+            return fault.cause is not Cause.PARAMETER and self._count_attempt(key, str(fault))
         except CallFailed as error:
             self._errors[key] = error
-            if isinstance(error, Declined):
-                self._budget.charge(error.usage)
+            return True
         except JobStopped as error:
             self._stop = error
-        else:
-            self._thinking.learn(reply)
-            self._budget.charge(reply.usage)
-            self._state.store.add_reply(key, reply)
+            return True
+        self._thinking.learn(reply)
+        self._budget.charge(reply.usage, chars, reply.model)
+        if why := why_no_answer(reply):
+            return self._count_attempt(key, why)
+        self._state.store.add_reply(key, reply)
         return True
+
+    def _count_attempt(self, key: bytes, why: str) -> bool:
+        self._attempts[key] += 1
+        if self._attempts[key] == ATTEMPTS:
+            self._errors[key] = CallFailed(f"{why}, {ATTEMPTS} times")
+        return key in self._errors
 
     def _forget(self, token: str, statement: str) -> None:
         self._db.execute("DELETE FROM queued WHERE token = ?", (token,))

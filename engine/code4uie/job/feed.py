@@ -1,18 +1,22 @@
 """Read, split and retrieve, off the event loop and a bounded way ahead of the calls."""
 
 import asyncio
+import os
+import zlib
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from queue import Queue
 from threading import Event, Lock, Thread
 from time import perf_counter
 
 from code4uie.errors import InputError
+from code4uie.job.inputs import Inputs
 from code4uie.job.plan import Plan
-from code4uie.job.results import fingerprint
-from code4uie.job.store import Store
+from code4uie.job.results import fingerprints
+from code4uie.job.store import Finished, Store, source_name
 from code4uie.records import BadRow, Record
 from code4uie.retrieve.index import Search
 
@@ -22,6 +26,8 @@ MAX_PIECES = 256
 """The most sentences that examples are retrieved for at a time."""
 
 Rows = Iterator[Record | BadRow]
+Sourced = tuple[Record | BadRow, str | None, str | None]
+"""A row, the job's name for its file, and that file as it was typed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -30,7 +36,11 @@ class Document:
 
     record: Record
     fingerprint: bytes
-    was_edited: bool
+    content: bytes
+    source: str | None
+    is_file: bool
+    has_result: bool
+    """Whether it has an older result, which this one replaces."""
     failed_before: bool
     parts: list[tuple[int, Record] | None] = field(default_factory=list)
     unfinished: int = 0
@@ -56,30 +66,53 @@ class Load:
     items: list[Item] = field(default_factory=list)
     already_done: list[str] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
+    unanswered: list[str] = field(default_factory=list)
+    """Those already done whose result has a sentence with no real answer."""
+    moved: list[tuple[str, bool, str]] = field(default_factory=list)
+    """The source, `is_file` and id of those already done that now come from another file."""
+    new_meta: list[Document] = field(default_factory=list)
+    """Those already done whose other columns have changed."""
 
 
 def loads(
-    rows: Rows, plan: Plan, store: Store | None, limit: int | None, *, is_live: bool = False
+    inputs: Inputs, plan: Plan, store: Store | None, limit: int | None, *, prune: bool = False
 ) -> Iterator[Load]:
     """The work that is left. `store` is a connection for this reader alone."""
-    rows = _with_events(rows) if plan.task.events_given else rows
+    rows = _with_events(inputs.rows()) if plan.task.events_given else inputs.rows()
     rows = _first(rows, limit) if limit else rows
-    for group in _arrivals(rows) if is_live else _groups(rows):
-        load = Load(bad_rows=[row for row in group if isinstance(row, BadRow)])
-        records = [row for row in group if isinstance(row, Record)]
-        ids = [record.id for record in records]
-        done = store.fingerprints(ids) if store else {}
-        failed = store.reasons([id_ for id_ in ids if id_ not in done]) if store else {}
-        for record in records:
-            blank = plan.blank(record)
-            current = fingerprint(blank)
-            if done.get(record.id) == current:
-                load.already_done.append(record.id)
+    output = store and store.output
+    source_of = lru_cache(1)(lambda file: source_name(file, output) if file and output else None)
+    sourced = ((row, source_of(inputs.file), inputs.file) for row in rows)
+    for group in _groups(sourced) if inputs.can_repeat else _arrivals(sourced):
+        load = Load(bad_rows=[row for row, *_ in group if isinstance(row, BadRow)])
+        ids = [row.id for row, *_ in group if isinstance(row, Record)]
+        finished, failed = (store.finished(ids), store.failed(ids)) if store else ({}, set())
+        for record, source, file in group:
+            if isinstance(record, BadRow):
+                continue
+            blank, is_file = plan.blank(record), record.id == file
+            whole, content = fingerprints(blank)
+            old = finished.get(record.id)
+            if store and source and (other_id := _other_id(record, whole, source, is_file, old, store)):
+                blank, old = replace(blank, id=other_id), store.finished([other_id]).get(other_id)
+            if old and _is_another_files(old, whole, source) and not prune:
+                reason = (
+                    f"duplicate id {old.id!r}: its result came from {old.source}. Ids must differ "
+                    "(--id-column names another column). If this file takes that one's place, give --prune"
+                )
+                load.bad_rows.append(BadRow(str(file), reason))
+                continue
+            document = Document(blank, whole, content, source, is_file, bool(old), blank.id in failed)
+            if old and old.content == content and old.unanswered != "retry":
+                load.already_done.append(old.id)
+                load.unanswered += [old.id] * bool(old.unanswered)
+                if old.fingerprint != whole:
+                    load.new_meta.append(document)
+                elif source and source != old.source:
+                    load.moved.append((source, is_file, old.id))
                 continue
             pieces = list(plan.pieces(record, blank))
-            document = Document(
-                blank, current, record.id in done, record.id in failed, [None] * len(pieces), len(pieces)
-            )
+            document.parts, document.unfinished = [None] * len(pieces), len(pieces)
             load.documents.append(document)
             for number, (start, piece) in enumerate(pieces):
                 load.items.append(Item(document, number, start, piece))
@@ -87,6 +120,22 @@ def loads(
                     yield load
                     load = Load()
         yield load
+
+
+def _is_another_files(old: Finished, fingerprint: bytes, source: str | None) -> bool:
+    return bool(source and old.source and source != old.source and fingerprint != old.fingerprint)
+
+
+def _other_id(
+    record: Record, fingerprint: bytes, source: str, is_file: bool, old: Finished | None, store: Store
+) -> str | None:
+    """The id that a document must take, where the one that it was given was not the user's choice."""
+    if is_file and not old:
+        return store.id_of_file(source)  # The same file, with its path typed another way.
+    if old and old.content and _is_another_files(old, fingerprint, source):
+        is_made_from_text = record.id.startswith(old.content[:8].hex())
+        return f"{record.id}-{zlib.crc32(os.fsencode(source)):08x}" if is_made_from_text else None
+    return None
 
 
 def retrieve(load: Load, plan: Plan, search: Search | None) -> None:
@@ -155,22 +204,22 @@ def _first(rows: Rows, limit: int) -> Rows:
             return
 
 
-def _groups(rows: Rows) -> Iterator[list[Record | BadRow]]:
+def _groups(rows: Iterator[Sourced]) -> Iterator[list[Sourced]]:
     """Small at first, so that the first call goes out soon."""
-    group: list[Record | BadRow] = []
+    group: list[Sourced] = []
     size, chars = 8, 0
     for row in rows:
         group.append(row)
-        chars += len(row.text) if isinstance(row, Record) else 0
+        chars += len(row[0].text) if isinstance(row[0], Record) else 0
         if len(group) == size or chars > _MAX_CHARS:
             yield group
             group, size, chars = [], min(size * 4, _MAX_ROWS), 0
     yield group
 
 
-def _arrivals(rows: Rows) -> Iterator[list[Record | BadRow]]:
+def _arrivals(rows: Iterator[Sourced]) -> Iterator[list[Sourced]]:
     """Whatever a pipe or generator has given so far. No row waits for the next."""
-    arrived: Queue[Record | BadRow | BaseException] = Queue(MAX_PIECES)
+    arrived: Queue[Sourced | BaseException] = Queue(MAX_PIECES)
     closed = Event()
 
     def pull() -> None:

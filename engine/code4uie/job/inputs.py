@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from code4uie.job.store import state_folder
-from code4uie.read import read, read_rows, rows_from
+from code4uie.read import File, read, read_rows, rows_from
 from code4uie.records import BadRow, Record
 
 Row = str | Mapping[str, Any] | Record
@@ -60,6 +60,8 @@ class Inputs:
         self._labels = labels
         self._skip = [output, state_folder(output)] if output else []
         self._share = 0.0
+        self.file: str | None = None
+        """The name of the file that the latest row came from."""
         self._opened: Iterator[Record | BadRow] | None = self._open()
 
     @property
@@ -79,9 +81,13 @@ class Inputs:
     def _open(self) -> Iterator[Record | BadRow]:
         documents = self._documents
         if isinstance(documents, Files):
-            options = {"skip": self._skip, "on_progress": self._note_share, **documents.columns}
+            hooks = {
+                "on_progress": self._note_share,
+                "on_file": self._note_file,
+                "on_outputs": documents.note_skipped,
+            }
             return read_rows(
-                documents.sources, labels=self._labels, on_outputs=documents.note_skipped, **options
+                documents.sources, labels=self._labels, skip=self._skip, **hooks | documents.columns
             )
         rows = rows_from(documents, labels=self._labels)
         return self._counted(rows, len(documents)) if isinstance(documents, Sized) else rows
@@ -90,6 +96,9 @@ class Inputs:
         for number, row in enumerate(rows, 1):
             self._share = number / total
             yield row
+
+    def _note_file(self, file: File) -> None:
+        self.file = None if file.piped else file.name
 
     def _note_share(self, share: float) -> None:
         self._share = share

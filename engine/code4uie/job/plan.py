@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import astuple, replace
 from functools import cached_property
 from statistics import fmean
@@ -34,8 +35,8 @@ from code4uie.task import task_for
 
 log = logging.getLogger("code4uie")
 
-PROMPT_VERSION = 1
-"""Raise it with any change that gives the same settings different prompts, and keep the old ones working."""
+PROMPT_VERSION = 2
+"""Raise it with any change that gives the same settings other prompts. Open batches need the old ones."""
 
 _WORTH_A_SECOND_CALL = 0.8
 _SAME_TYPE_REACH = 4
@@ -59,6 +60,7 @@ class Plan:
                 "give a schema, examples, or both. `code4uie schemas` lists the ready-made schemas"
             )
         self.method = method
+        self.version = PROMPT_VERSION
         declared = load_schema(schema) if schema is not None else None
         self.pool: Pool | None = None
         if examples is not None:
@@ -99,6 +101,12 @@ class Plan:
             open_search(self.pool, self.retriever, self.schema, self.task) if self.pool and self.k else None
         )
 
+    def at_version(self, version: int) -> Plan:
+        plan = copy(self)
+        plan.version = version
+        plan.recipe = type(self.recipe)(self.schema, self.task, self.recipe.pool, version=version)
+        return plan
+
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
         shown = self.schema.needed_by(self.recipe.classes, with_roles=True)
@@ -112,7 +120,6 @@ class Plan:
             "recipe": self.method.recipe,
             "split": self.method.split,
             "lexicon": "on" if self._uses_lexicon else "off",
-            "prompt version": PROMPT_VERSION,
         }
 
     def blank(self, document: Record) -> Record:
@@ -129,7 +136,7 @@ class Plan:
 
     def pieces(self, document: Record, blank: Record) -> Iterator[tuple[int, Record]]:
         """Each part of a document that needs a prompt of its own, with the offset where it starts."""
-        spans = spans_of(blank, self.method.split)
+        spans = spans_of(blank, self.method.split, eager=self.version == 1)
         if not self.task.events_given:
             for start, end in spans:
                 yield start, Record(document.id, document.text[start:end], document.meta)

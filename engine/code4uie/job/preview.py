@@ -1,31 +1,30 @@
 """Looking at a job without calling its model: what it will cost, and what lies behind a result."""
 
-import logging
-from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from random import Random
-from statistics import fmean
 from time import perf_counter
 
-from code4uie.call.cost import DEFAULT_BUDGET, Ledger, dollars
-from code4uie.call.model import Reply, Usage
+from code4uie.call.model import Reply
+from code4uie.call.prices import BATCH_DISCOUNT
 from code4uie.errors import CallFailed, InputError, PromptTooLong
 from code4uie.job.feed import Item, Load, loads, retrieve
+from code4uie.job.inputs import Inputs
 from code4uie.job.plan import Plan
 from code4uie.job.replies import key_of
 from code4uie.job.run import Job
 from code4uie.job.solve import Solver
-from code4uie.job.store import existing_store
+from code4uie.job.state import JobState
+from code4uie.job.store import Store, existing_store, has_state
+from code4uie.parse import parse_imports
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import Record
 from code4uie.retrieve.index import Search
 
-log = logging.getLogger("code4uie")
-
 _SAMPLE = 400
 _PILOT_CALLS = 10
+_ASSUMED_REASONING_TOKENS = 300
 _ASSUMED_CALLS_A_MINUTE = 500
 _ASSUMED_LOCAL_TOKENS_A_SECOND = 150
 
@@ -40,7 +39,10 @@ class Forecast:
     input_tokens: int
     output_tokens: int
     cost: float | None
-    """US dollars with no help from a cache, or None where the price is unknown."""
+    """US dollars with no help from a cache, or None where the model is free."""
+    price_basis: str
+    budget_needed: float
+    """With what is spent. A Batch API needs more than the cost, as it sets aside the most for all at once."""
     seconds: float
     time_basis: str
     disk_bytes: int
@@ -54,14 +56,28 @@ class Exchange:
     cut_off: bool
 
 
-def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) -> Forecast:
+def forecast(job: Job, search: Search | None) -> Forecast:
+    with job.opened(preview=True) as (job, state):
+        return forecast_from(job, state, state.store, search)
+
+
+def expected_cost(search: Search | None, job: Job, state: JobState, seconds: float) -> float | None:
+    """For a running job, from another thread."""
+    with closing(existing_store(job.output) or Store(None)) as store:
+        store.migrate()
+        store.endpoints = state.store.endpoints
+        return forecast_from(job, state, store, search, seconds).cost
+
+
+def forecast_from(
+    job: Job, state: JobState, store: Store, search: Search | None, seconds: float = float("inf")
+) -> Forecast:
     """Counts the input, and writes the prompts of an even sample. After `seconds`, the rest is inferred."""
     deadline, random = perf_counter() + seconds, Random(0)
     sample: list[Item] = []
     documents = bad_rows = pieces = text_bytes = 0
     scale = 1.0
-    store = existing_store(job.output)
-    for load in loads(job.inputs.rows(), job.plan, store, job.limit):
+    for load in loads(job.inputs, job.plan, store, job.limit, prune=job.prune):
         documents, bad_rows = documents + len(load.documents), bad_rows + len(load.bad_rows)
         text_bytes += sum(len(document.record.to_line()) for document in load.documents)
         for item in load.items:
@@ -73,20 +89,34 @@ def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) 
         if perf_counter() > deadline and (share := job.inputs.share_read()):
             scale = min(1 / share, job.limit / max(documents, 1) if job.limit else 1 / share)
             break
-    count: Callable[[Prompt], int] = job.target.count_tokens
-    if store:
-        with closing(store):
-            ledger = Ledger(**store.fact("ledger") or {})
-        if ledger.calls >= _PILOT_CALLS and ledger.measured_chars:
-            count = ledger.tokens_in
+    ledger = state.ledger
+    has_pilot = ledger.calls >= _PILOT_CALLS and ledger.measured_chars
+    count = ledger.tokens_in if has_pilot else job.target.count_tokens
     sample = [
-        item for item in sample[: 50 if seconds < 10 else None] if not job.plan.unknown_event(item.piece)
+        item for item in sample[: 50 if seconds < 1 else None] if not job.plan.unknown_event(item.piece)
     ]
     retrieve(Load(items=sample), job.plan, search)
-    expected = [_expected(job.plan, item, count) for item in sample] or [(0, 0, 0)]
-    calls, given, written = (round(fmean(column) * pieces * scale) for column in zip(*expected, strict=True))
-    prices = job.target.prices(job.limits, batch_api=job.batch_api)
-    average = Usage(given // (calls or 1), written // (calls or 1))
+    prices, thinking = job.target.prices, job.target.thinking
+    if job.target.reasons:
+        thinking.expect()
+    unpaid: list[tuple[float, Prompt]] = []
+    seen: set[bytes] = set()
+    written = 0.0
+    for item in sample:
+        calls_of_item = _calls(job, item, store, seen)
+        unpaid += calls_of_item
+        written += _answer_tokens(job.plan, item) * bool(calls_of_item)
+    scale_of_sample = pieces * scale / (len(sample) or 1)
+    calls = round(scale_of_sample * sum(share for share, _ in unpaid))
+    given = round(scale_of_sample * sum(share * count(prompt) for share, prompt in unpaid))
+    most = scale_of_sample * sum(share * prices.most(thinking.with_room(prompt)) for share, prompt in unpaid)
+    if has_pilot:
+        written = round(calls * ledger.output_tokens / ledger.calls)
+    else:
+        written = round(scale_of_sample * written) + calls * _ASSUMED_REASONING_TOKENS * bool(thinking.room)
+    cost = prices.total((given, written, 0, 0), given // (calls or 1)) * (
+        BATCH_DISCOUNT if job.batch_api else 1
+    )
     duration, basis = _duration(job, calls, given + written)
     return Forecast(
         documents=round(documents * scale),
@@ -94,7 +124,9 @@ def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) 
         calls=calls,
         input_tokens=given,
         output_tokens=written,
-        cost=prices.cost(average) * calls if prices else None,
+        cost=None if prices.is_free else cost,
+        price_basis=prices.basis,
+        budget_needed=ledger.cost + ledger.unconfirmed + (most * BATCH_DISCOUNT if job.batch_api else cost),
         seconds=duration,
         time_basis=basis,
         disk_bytes=round((text_bytes + 50 * documents) * scale + 40 * calls + 14 * written),
@@ -102,63 +134,69 @@ def forecast(job: Job, search: Search | None, *, seconds: float = float("inf")) 
     )
 
 
-def warn_if_dear(job: Job, search: Search | None) -> None:
-    """Tell a user who is about to go to bed that the job will stop at the default budget."""
-    if job.limits.budget is None and job.inputs.can_repeat and job.target.prices(job.limits):
-        cost = forecast(job, search, seconds=0.3).cost or 0
-        if cost > DEFAULT_BUDGET:
-            log.warning(
-                "This job should cost about %s, but with no --budget it stops at %s",
-                dollars(cost),
-                dollars(DEFAULT_BUDGET),
-            )
+class _Replay:
+    def __init__(self, store: Store, model: str) -> None:
+        self._store, self._model = store, model
+        self.exchanges: list[Exchange] = []
+
+    async def ask(self, prompt: Prompt, *, urgent: bool) -> Reply:
+        if not (reply := self._store.reply(key_of(self._model, prompt))):
+            raise PromptTooLong  # As it may have been, in which case a shorter one follows.
+        self.exchanges.append(Exchange(prompt, reply.text, reply.cut_off))
+        return reply
+
+    def ask_again_next_run(self, prompt: Prompt) -> None:
+        """Nothing is noted, as no run is under way."""
 
 
 async def explain(job: Job, search: Search | None, document_id: str) -> list[Exchange]:
     """Write the document's prompts again, and find the reply that was kept for each."""
-    if not (store := existing_store(job.output)):
+    if not (job.output and has_state(job.output)):
         raise InputError("explaining a result needs the output file of a job that has run")
-    exchanges = []
-
-    async def replay(prompt: Prompt, *, urgent: bool) -> Reply:
-        if not (reply := store.reply(key_of(job.target.identity, prompt))):
-            raise PromptTooLong  # As it may have been, in which case a shorter one follows.
-        exchanges.append(Exchange(prompt, reply.text, reply.cut_off))
-        return reply
-
-    rows = (row for row in job.inputs.rows() if isinstance(row, Record) and row.id == document_id)
-    found = list(loads(rows, job.plan, None, 1))
-    if not any(load.documents for load in found):
+    found = next(
+        (row for row in job.inputs.rows() if isinstance(row, Record) and row.id == document_id), None
+    )
+    if not found:
         raise InputError(f"the input has no document with the id {document_id!r}")
-    with closing(store):
-        for load in found:
+    with job.opened(preview=True) as (job, state):
+        replay = _Replay(state.store, job.target.identity)
+        for load in loads(Inputs([found], labels=True, output=None), job.plan, None, 1):
             retrieve(load, job.plan, search)
             for item in load.items:
                 with suppress(CallFailed):
                     await Solver(job.plan, replay).solve(item.piece, item.picks)
-    if not exchanges:
+    if not replay.exchanges:
         raise InputError(f"the job holds no reply for document {document_id!r} with these settings")
-    return exchanges
+    return replay.exchanges
 
 
-def _expected(plan: Plan, item: Item, count: Callable[[Prompt], int]) -> tuple[float, float, float]:
-    """Calls, tokens in and tokens out for a piece, whose answer is taken to be like its examples'."""
-    recipe, text = plan.recipe, item.piece.text
-    prompt = plan.first_prompt(item.piece, item.picks)
-    examples = [recipe.example(pick) for pick in item.picks]
-    answers = [estimate_tokens(recipe.answer(example)) for example in examples]
-    written = (
-        sum(answers) * len(text) / sum(len(e.text) for e in examples) if examples else estimate_tokens(text)
-    )
-    calls, given = 1.0, float(count(prompt))
+def _calls(job: Job, item: Item, store: Store, seen: set[bytes]) -> list[tuple[float, Prompt]]:
+    """The prompts that a piece has still to pay for, each with the chance that it is sent."""
+    plan, text = job.plan, item.piece.text
+    first = plan.first_prompt(item.piece, item.picks)
+    if (key := key_of(job.target.identity, first)) in seen:
+        return []
+    seen.add(key)
+    reply = store.reply(key)
+    calls = [] if reply else [(1.0, first)]
     if plan.stages == 2:
-        guesses = [tuple(dict.fromkeys(cls for cls, _ in recipe.items(e))) for e in examples[:2]]
-        for classes in (guesses := guesses or [recipe.classes[-2:]]):
-            if classes:
-                calls += 1 / len(guesses)
-                given += count(recipe.second_stage(text, item.picks, classes)) / len(guesses)
-        written += 8
-    return calls, given, written
+        examples = map(plan.recipe.example, item.picks[:2])
+        guesses = [tuple(dict.fromkeys(cls for cls, _ in plan.recipe.items(e))) for e in examples]
+        if reply:
+            guesses = [parse_imports(reply.text, text, plan.schema, plan.task)[0]]
+        for classes in filter(None, guesses := guesses or [plan.recipe.classes[-2:]]):
+            second = plan.recipe.second_stage(text, item.picks, classes)
+            calls += [(1 / len(guesses), second)] * (not store.reply(key_of(job.target.identity, second)))
+    return calls
+
+
+def _answer_tokens(plan: Plan, item: Item) -> float:
+    """A piece's answer is taken to be like its examples'."""
+    examples = [plan.recipe.example(pick) for pick in item.picks]
+    if not examples:
+        return estimate_tokens(item.piece.text)
+    answers = sum(estimate_tokens(plan.recipe.answer(example)) for example in examples)
+    return answers * len(item.piece.text) / sum(len(e.text) for e in examples) + 8 * (plan.stages - 1)
 
 
 def _duration(job: Job, calls: int, tokens: int) -> tuple[float, str]:

@@ -5,10 +5,14 @@ import hashlib
 from typing import Protocol
 
 from code4uie.call.model import Reply
+from code4uie.errors import CallFailed
 from code4uie.job.state import JobState
+from code4uie.parse import is_blank, is_visibly_whole
 from code4uie.prompt.form import Prompt
 
 _MOST_KEYS_LOADED = 50_000
+ATTEMPTS = 3
+"""How often a run asks for one reply before its document fails."""
 
 
 class Sender(Protocol):
@@ -18,6 +22,15 @@ class Sender(Protocol):
 def key_of(model: str, prompt: Prompt) -> bytes:
     request = "\0".join((model, str(prompt.max_tokens), *prompt.messages))
     return hashlib.sha256(request.encode()).digest()[:16]
+
+
+def why_no_answer(reply: Reply) -> str | None:
+    """Such a reply is never kept, and is asked for again."""
+    if is_blank(reply.text):
+        return "the model thought until it had no room to answer" if reply.cut_off else "the reply was empty"
+    if reply.interrupted and not is_visibly_whole(reply.text):
+        return "the reply was interrupted"
+    return None
 
 
 class _KeyFilter:
@@ -58,12 +71,20 @@ class Replies:
             raise outcome
         return outcome
 
+    def ask_again_next_run(self, prompt: Prompt) -> None:
+        self._state.store.db.execute("REPLACE INTO unreadable VALUES (?)", (key_of(self._model, prompt),))
+
     async def _send(self, key: bytes, prompt: Prompt, urgent: bool) -> Reply | Exception:
         self._twins[key] = []
         self._asked.add(key)
         outcome: Reply | Exception
         try:
-            outcome = await self._sender.complete(prompt, urgent=urgent)
+            for attempt in range(ATTEMPTS):
+                outcome = await self._sender.complete(prompt, urgent=urgent or attempt > 0)
+                if not (why := why_no_answer(outcome)):
+                    break
+            else:
+                raise CallFailed(f"{why}, {ATTEMPTS} times")
             self._state.store.add_reply(key, outcome)
             self._state.commit_soon()
         except Exception as error:

@@ -6,6 +6,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import orjson
@@ -17,49 +18,65 @@ from code4uie.records import Json, Record
 log = logging.getLogger("code4uie")
 
 _BOM = b"\xef\xbb\xbf"
+_TEXT_DIGEST = 8
 
 
-def fingerprint(document: Record) -> bytes:
-    """Changes when the document does."""
-    digest = hashlib.blake2b(document.text.encode(), digest_size=8)
+def fingerprints(document: Record) -> tuple[bytes, bytes]:
+    """One that changes when the document does, and one of its text and given events, in that order."""
+    digest = hashlib.blake2b(document.text.encode(), digest_size=_TEXT_DIGEST)
+    whole = content = digest.digest()
     if document.meta or document.events:
         given = [(event.type, event.trigger.start, event.trigger.end) for event in document.events or ()]
         digest.update(b"\xff" + orjson.dumps((document.meta, given), option=orjson.OPT_SORT_KEYS))
-    return digest.digest()
+        whole = digest.digest()
+        if given:
+            content += zlib.crc32(orjson.dumps(given)).to_bytes(4)
+    return whole, content
 
 
 class ResultsFile:
     """The store notes the size and checksum that the file should have. Any other means: read it again."""
 
-    def __init__(self, path: Path, store: Store) -> None:
+    def __init__(self, path: Path, store: Store, *, events_given: bool) -> None:
         self._path = path
         self._store = store
         self._db = store.db
+        self._events_given = events_given
         self._size = self._crc = 0
         self._lines: list[bytes] = []
-        self._rows: list[tuple[str, bytes, int]] = []
+        self._rows: list[tuple[object, ...]] = []
+        self._is_torn = False
+        self.displaced = state_folder(path) / "displaced.jsonl"
 
-    def recover(self) -> None:
-        """Bring the file and the store into agreement, after a crash or the user's edits."""
-        self._path.open("ab").close()
+    def reread(self) -> int:
+        """Bring the store into line with the file. Returns the number of results that have left it."""
         self._measure()
-        if self._store.fact("results") != [self._size, self._crc]:
-            self._rescan()
-        self.swap_in_replacements()
+        if self._store.fact("results") == [self._size, self._crc]:
+            return 0
+        self._db.execute("CREATE TEMP TABLE present (id TEXT)")
+        for line, fields in self._read():
+            self._is_torn |= not line.endswith(b"\n") or b"\0" in line
+            if fields:
+                self._db.execute("INSERT INTO present VALUES (?)", (fields["id"],))
+                self._note_line(line, fields)
+        gone = self._db.execute("DELETE FROM documents WHERE id NOT IN present").rowcount
+        self._db.execute("DROP TABLE present")
+        if not self._is_torn:
+            self._store.set_fact("results", [self._size, self._crc])
+        return gone
 
-    def add(self, result: Record, document_fingerprint: bytes, *, replaces: bool) -> None:
+    def add(self, result: Record, whole: bytes, content: bytes, source: str | None, is_file: bool) -> None:
         line = result.to_line()
-        if replaces:
-            self._db.execute(
-                "REPLACE INTO replacements VALUES (?, ?, ?)", (result.id, document_fingerprint, line)
-            )
-        else:
-            self._lines.append(line)
-            self._rows.append((result.id, document_fingerprint, zlib.crc32(line)))
+        unanswered = result.unanswered(self._events_given)
+        self._lines.append(line)
+        self._rows.append(
+            (result.id, whole, zlib.crc32(line), content, unanswered and unanswered.kind, source, is_file)
+        )
 
-    def outdate(self, document_id: str) -> None:
-        """The document was edited, so its line goes, even if no new one comes."""
-        self._db.execute("INSERT OR IGNORE INTO replacements (id) VALUES (?)", (document_id,))
+    def replace(self, result: Record, whole: bytes, content: bytes, source: str | None) -> None:
+        """A result with no lists changes only the `meta` of the line that is there."""
+        row = (result.id, whole, result.to_line(), content, source)
+        self._db.execute("REPLACE INTO replacements VALUES (?, ?, ?, ?, ?)", row)
 
     def commit(self) -> None:
         """Commit the store, then append. A crash in between only makes the next run read the file."""
@@ -67,7 +84,7 @@ class ResultsFile:
         self._lines, self._rows = [], []
         if chunk:
             self._size, self._crc = self._size + len(chunk), zlib.crc32(chunk, self._crc)
-            self._db.executemany("REPLACE INTO documents VALUES (?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             self._store.set_fact("results", [self._size, self._crc])
         self._store.commit()
         if chunk:
@@ -82,75 +99,101 @@ class ResultsFile:
         with self._path.open("ab") as file:
             os.fsync(file.fileno())
 
-    def swap_in_replacements(self) -> None:
-        """Edited documents' lines are changed in one rewrite, so that no id is ever in the file twice."""
-        if self._store.count("replacements"):
-            self._rewrite(self._replaced_lines())
+    def settle(self) -> int:
+        """Mend torn lines and swap in the replacements, in one rewrite, so that no id is ever there twice."""
+        self._path.open("ab").close()
+        gone = self.reread()
+        if self._is_torn or self._store.count("replacements"):
+            self._rewrite(self._settled_lines())
             self._db.execute("DELETE FROM replacements")
-            self._note_contents()
+            self._is_torn = False
+            self._measure()
+            self._store.set_fact("results", [self._size, self._crc])
+        self._db.commit()
+        return gone
 
-    def _replaced_lines(self) -> Iterator[bytes]:
-        query = (
-            "SELECT replacements.fingerprint, line, line_crc FROM replacements LEFT JOIN documents USING (id)"
-        )
+    def _settled_lines(self) -> Iterator[bytes]:
+        query = """SELECT new.fingerprint, new.content, new.source, line, line_crc, old.source
+            FROM replacements AS new LEFT JOIN documents AS old USING (id) WHERE id = ?"""
         for line, fields in self._read():
-            row = fields and self._db.execute(f"{query} WHERE id = ?", (fields["id"],)).fetchone()
-            if not (fields and row):
-                yield line
-                continue
-            new_fingerprint, new_line, written_crc = row
-            if zlib.crc32(line) != written_crc and line != new_line:
-                log.warning(
-                    "Document %s changed, so your edit of its result moved to %s",
-                    fields["id"],
-                    self._keep(line),
-                )
-            self._db.execute("DELETE FROM documents WHERE id = ?", (fields["id"],))
-            if new_line:
-                row = (fields["id"], new_fingerprint, zlib.crc32(new_line))
-                self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", row)
-                yield new_line
+            if not fields:
+                yield self._displace(line) if b"\0" in line or not line.endswith(b"\n") else line
+            elif row := self._db.execute(query, (fields["id"],)).fetchone():
+                yield self._successor(line, fields, *row)
+            else:
+                yield line if line.endswith(b"\n") else line + b"\n"
 
-    def _rescan(self) -> None:
-        self._db.execute("CREATE TEMP TABLE present (id TEXT)")
-        torn = False
-
-        def ids() -> Iterator[tuple[str]]:
-            nonlocal torn
-            for line, fields in self._read():
-                torn |= not line.endswith(b"\n") or b"\0" in line
-                if fields:
-                    yield (fields["id"],)
-
-        self._db.executemany("INSERT INTO present VALUES (?)", ids())
-        self._db.execute("DELETE FROM documents WHERE id NOT IN present")
-        if unknown := {
-            row[0] for row in self._db.execute("SELECT id FROM present EXCEPT SELECT id FROM documents")
-        }:
-            for _, fields in self._read():
-                if fields and fields["id"] in unknown:
-                    document = Record(fields["id"], fields["text"], fields.get("meta", {}))
-                    self._db.execute(
-                        "REPLACE INTO documents VALUES (?, ?, NULL)", (document.id, fingerprint(document))
+    def _successor(
+        self,
+        old_line: bytes,
+        old: Json,
+        whole: bytes,
+        content: bytes | None,
+        source: str | None,
+        line: bytes | None,
+        written_crc: int | None,
+        old_source: str | None,
+    ) -> bytes:
+        if line is None:  # It is pruned.
+            self._db.execute("DELETE FROM documents WHERE id = ?", (old["id"],))
+            return self._displace(old_line)
+        new, was_edited = orjson.loads(line), zlib.crc32(old_line) != written_crc
+        if not (labelled := Record.from_json(new)).labelled:
+            meta = old.get("meta", {}) | new["meta"] if was_edited else new["meta"]
+            line = orjson.dumps(old | {"meta": meta}, option=orjson.OPT_APPEND_NEWLINE)
+            written_crc = written_crc if was_edited else zlib.crc32(line)
+        else:
+            if line != old_line and (was_edited or old_source != source):
+                self._displace(old_line)
+                if was_edited:
+                    log.warning(
+                        "Document %s changed, so your edit of its result moved to %s",
+                        old["id"],
+                        self.displaced,
                     )
-        self._db.execute("DROP TABLE present")
-        if torn:
-            self._rewrite(self._whole_lines())
-        self._note_contents()
+            unanswered, written_crc = labelled.unanswered(self._events_given), zlib.crc32(line)
+            update = "UPDATE documents SET unanswered = ? WHERE id = ?"
+            self._db.execute(update, (unanswered and unanswered.kind, old["id"]))
+        self._db.execute(
+            "UPDATE documents SET fingerprint = ?, content = ?, source = ?, line_crc = ? WHERE id = ?",
+            (whole, content or self._fingerprints_of(new)[1], source, written_crc, old["id"]),
+        )
+        return line
 
-    def _whole_lines(self) -> Iterator[bytes]:
-        with self._path.open("rb") as file:
-            for line in file:
-                if line.endswith(b"\n") and b"\0" not in line:
-                    yield line
-                elif _fields(line):
-                    yield line + b"\n"
-                else:
-                    self._keep(line)
+    def _note_line(self, line: bytes, fields: Json) -> None:
+        query = "SELECT fingerprint, content, line_crc FROM documents WHERE id = ?"
+        known = self._db.execute(query, (fields["id"],)).fetchone()
+        whole, content = self._fingerprints_of(fields)
+        # A line with another text is an older result, which an editor has put back.
+        if known and (known[1] or content)[:_TEXT_DIGEST] == content[:_TEXT_DIGEST]:
+            whole, content = known[0], known[1] or content
+        # A line that a person has edited has their answer.
+        is_ours = fields.get("problems") and (not known or known[2] == zlib.crc32(line))
+        unanswered = is_ours and self._record(fields).unanswered(self._events_given)
+        self._db.execute(
+            """INSERT INTO documents (id, fingerprint, content, unanswered)
+            VALUES (:id, :whole, :content, :kind)
+            ON CONFLICT DO UPDATE SET fingerprint = :whole, content = :content, unanswered = :kind""",
+            {
+                "id": fields["id"],
+                "whole": whole,
+                "content": content,
+                "kind": unanswered.kind if unanswered else None,
+            },
+        )
+
+    def _fingerprints_of(self, fields: Json) -> tuple[bytes, bytes]:
+        events = self._record(fields).events if self._events_given else None
+        return fingerprints(Record(fields["id"], fields["text"], fields.get("meta", {}), events=events))
+
+    def _record(self, fields: Json) -> Record:
+        with suppress(KeyError, TypeError):  # A person's edit need not have every field.
+            return Record.from_json(fields)
+        return Record(fields["id"], fields["text"])
 
     def _read(self) -> Iterator[tuple[bytes, Json | None]]:
         """Each line, with its fields unless it is blank, or torn by a crash."""
-        with self._path.open("rb") as file:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 fields = _fields(line)
                 if not fields and line.strip() and line.endswith(b"\n") and b"\0" not in line:
@@ -160,11 +203,11 @@ class ResultsFile:
                     )
                 yield line, fields
 
-    def _keep(self, line: bytes) -> Path:
-        path = state_folder(self._path) / "displaced.jsonl"
-        with path.open("ab") as file:
+    def _displace(self, line: bytes) -> bytes:
+        """Keep a line aside. Returns what is left of it in the results: nothing."""
+        with self.displaced.open("ab") as file:
             file.write(line.rstrip(b"\n") + b"\n")
-        return path
+        return b""
 
     def _rewrite(self, lines: Iterator[bytes]) -> None:
         draft = state_folder(self._path) / "rewriting.jsonl"
@@ -178,14 +221,9 @@ class ResultsFile:
         finally:
             draft.unlink(missing_ok=True)
 
-    def _note_contents(self) -> None:
-        self._measure()
-        self._store.set_fact("results", [self._size, self._crc])
-        self._db.commit()
-
     def _measure(self) -> None:
         self._size = self._crc = 0
-        with self._path.open("rb") as file:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
             while chunk := file.read(1 << 20):
                 self._size, self._crc = self._size + len(chunk), zlib.crc32(chunk, self._crc)
 
@@ -200,8 +238,5 @@ def _fields(line: bytes) -> Json | None:
         fields = orjson.loads(line.removeprefix(_BOM))
     except orjson.JSONDecodeError:
         return None
-    return (
-        fields
-        if isinstance(fields, dict) and isinstance(fields.get("id"), str) and "text" in fields
-        else None
-    )
+    is_result = isinstance(fields, dict) and all(isinstance(fields.get(name), str) for name in ("id", "text"))
+    return fields if is_result else None

@@ -21,14 +21,16 @@ _SHORTEST_TO_SPLIT = 200
 _LONGER_THAN_ITS_EXAMPLES = 3_000
 
 
-class Ask(Protocol):
-    async def __call__(self, prompt: Prompt, *, urgent: bool) -> Reply: ...
+class Asker(Protocol):
+    async def ask(self, prompt: Prompt, *, urgent: bool) -> Reply: ...
+
+    def ask_again_next_run(self, prompt: Prompt) -> None: ...
 
 
 class Solver:
-    def __init__(self, plan: Plan, ask: Ask, seconds: dict[str, float] | None = None) -> None:
+    def __init__(self, plan: Plan, asker: Asker, seconds: dict[str, float] | None = None) -> None:
         self._plan = plan
-        self._ask = ask
+        self._asker = asker
         self._seconds = defaultdict[str, float](float) if seconds is None else seconds
 
     async def solve(self, piece: Record, picks: Sequence[int]) -> Record:
@@ -50,19 +52,27 @@ class Solver:
 
     async def _extract(self, piece: Record, picks: Sequence[int]) -> tuple[Record, bool]:
         """The result, and whether a shorter text would give a fuller one."""
+        asked: list[Prompt] = []
+        result, needs_more = await self._stages(piece, picks, asked)
+        if (lost := result.unanswered(self._plan.task.events_given)) and lost.kind != "declined":
+            self._asker.ask_again_next_run(asked[-1])
+        return result, needs_more
+
+    async def _stages(self, piece: Record, picks: Sequence[int], asked: list[Prompt]) -> tuple[Record, bool]:
         plan, text = self._plan, piece.text
         started = perf_counter()
         prompt = plan.first_prompt(piece, picks)
         self._seconds["prompt"] += perf_counter() - started
-        reply, needs_more = await self._whole_reply(prompt, text, urgent=False)
+        reply, needs_more = await self._whole_reply(prompt, text, asked)
         problems: tuple[Problem, ...] = ()
-        if plan.stages == 2:
+        if plan.stages == 2 and not reply.declined:
             classes, problems = parse_imports(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
             if not classes:
-                nothing: dict[str, Any] = dict.fromkeys(plan.task.kinds, ())
-                return plan.ground(Record(piece.id, text, problems=problems, **nothing)), needs_more
+                return plan.ground(self._nothing(piece, problems)), needs_more
             second = plan.recipe.second_stage(text, picks, classes)
-            reply, needs_more = await self._whole_reply(second, text, urgent=True)
+            reply, needs_more = await self._whole_reply(second, text, asked)
+        if reply.declined:
+            return self._nothing(piece, (Problem("declined", reply.text, 0, len(text)),)), False
         # Replies that came together are then parsed together, which is quicker, and kept ones take turns.
         await asyncio.sleep(0)
         started = perf_counter()
@@ -77,16 +87,22 @@ class Solver:
         self._seconds["ground"] += perf_counter() - parsed
         return result, needs_more
 
-    async def _whole_reply(self, prompt: Prompt, text: str, *, urgent: bool) -> tuple[Reply, bool]:
-        reply = await self._ask(prompt, urgent=urgent)
+    def _nothing(self, piece: Record, problems: tuple[Problem, ...]) -> Record:
+        lists: dict[str, Any] = {kind: getattr(piece, kind) or () for kind in self._plan.task.kinds}
+        return Record(piece.id, piece.text, problems=problems, **lists)
+
+    async def _whole_reply(self, prompt: Prompt, text: str, asked: list[Prompt]) -> tuple[Reply, bool]:
+        reply = await self._asker.ask(prompt, urgent=bool(asked))
+        asked.append(prompt)
         if not reply.cut_off or _is_looping(reply.text, text):
             return reply, False
+        roomier = replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM)
         try:
-            longer = await self._ask(replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM), urgent=True)
+            longer = await self._asker.ask(roomier, urgent=True)
         except PromptTooLong:
             return reply, True
-        # A model that has written nothing is still thinking, and would on a shorter text too.
-        return longer, longer.cut_off and bool(longer.text.strip()) and not _is_looping(longer.text, text)
+        asked.append(roomier)
+        return longer, longer.cut_off and not _is_looping(longer.text, text)
 
     async def _in_halves(self, piece: Record, picks: Sequence[int]) -> Record:
         spans = halves(piece.text)

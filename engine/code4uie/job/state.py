@@ -1,9 +1,10 @@
 """Opening a job for one process alone, and writing down its progress as it happens."""
 
 import asyncio
+import logging
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 
@@ -13,8 +14,10 @@ import orjson
 from code4uie.call.cost import Ledger
 from code4uie.errors import InputError, JobStopped
 from code4uie.job.results import ResultsFile
-from code4uie.job.store import Store, has_state, state_folder
+from code4uie.job.store import Store, existing_store, has_state, state_folder
 from code4uie.records import Json
+
+log = logging.getLogger("code4uie")
 
 _TURNS_A_COMMIT = 6
 """An idle loop takes them in microseconds. A busy one gathers dozens of replies for one write."""
@@ -65,14 +68,15 @@ class JobState:
             if self.results:
                 self.results.sync()
 
-    def finish(self) -> None:
+    def finish(self) -> int:
+        """Returns the number of results that someone took out of the file during the run."""
         self.commit()
         if self._failure:
             raise self._failure
-        if self.results:
-            with stopping_on_disk_errors():
-                self.results.swap_in_replacements()
+        with stopping_on_disk_errors():
+            gone = self.results.settle() if self.results else 0
         self.sync()
+        return gone
 
     def close(self) -> None:
         self._due = False
@@ -98,24 +102,28 @@ class JobState:
 
 
 @contextmanager
-def open_job(output: Path | None, settings: Json) -> Iterator[JobState]:
-    if output is None:
-        with closing(JobState(Store(None), None)) as state:
-            yield state
-        return
-    check_output(output)
+def open_job(
+    output: Path | None, settings: Json, endpoint: str, *, preview: bool = False
+) -> Iterator[JobState]:
+    """With `preview`, a copy of the state as a run would find it, and nothing on disk is changed."""
     with ExitStack() as stack:
         with stopping_on_disk_errors():
-            folder = state_folder(output)
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(_lock(folder).acquire(timeout=0.5))
-            except filelock.Timeout:
-                raise InputError(f"{output}: another process is running this job") from None
-            store = stack.enter_context(closing(Store(folder)))
-            _check_settings(store, output, settings)
-            results = ResultsFile(output, store)
-            results.recover()
+            if output and preview:
+                saved = existing_store(output)
+                store = stack.enter_context(closing(saved)).scratch_copy() if saved else Store(None)
+                store.output = output
+            else:
+                if output:
+                    check_output(output)
+                    stack.enter_context(_locked(output))
+                store = Store(output)
+            stack.callback(store.close)
+            store.migrate()
+            results = ResultsFile(output, store, events_given=settings["task"][2]) if output else None
+            if results and output:
+                _take_up(store, output, orjson.loads(orjson.dumps(settings)), endpoint)
+                results.reread() if preview else results.settle()
+                _retry_unreadable(store, forget_replies=not preview)
         yield stack.enter_context(closing(JobState(store, results)))
 
 
@@ -147,6 +155,14 @@ def stopping_on_disk_errors() -> Iterator[None]:
         raise JobStopped(f"the job cannot be written to disk: {error}") from None
 
 
+def _locked(output: Path) -> AbstractContextManager[object]:
+    state_folder(output).mkdir(parents=True, exist_ok=True)
+    try:
+        return _lock(state_folder(output)).acquire(timeout=0.5)
+    except filelock.Timeout:
+        raise InputError(f"{output}: another process is running this job") from None
+
+
 def _lock(folder: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(folder / "lock", thread_local=False)
 
@@ -155,26 +171,75 @@ def _has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _check_settings(store: Store, output: Path, settings: Json) -> None:
-    new, old = orjson.loads(orjson.dumps(settings)), store.fact("settings")
-    if old and old != new:
-        changes = ", ".join(
-            f"{name} ({old.get(name)} to {value})"
-            if name in ("model", "k", "retrieval", "stages", "recipe", "split", "lexicon")
-            else name
-            for name, value in new.items()
-            if old.get(name) != value
+def _take_up(store: Store, output: Path, settings: Json, endpoint: str) -> None:
+    """Go on with the job, or begin a new one where its results were deleted."""
+    old = store.fact("settings")
+    if old and (version := old.pop("prompt version", None)) and store.has_open_batches():
+        store.set_fact("prompt version", version)
+    if old and old != settings:
+        _check_change(store, output, old, settings)
+    had_results = store.count("documents") > 0
+    is_new = old != settings or not output.exists() or (had_results and not _has_content(output))
+    known = store.fact("endpoints") or [endpoint]
+    taken = store.fact("endpoints taken") or [0]
+    known += [endpoint] * (endpoint not in known)
+    number = known.index(endpoint)
+    if number != taken[-1] or (old and old["model"] != settings["model"]):
+        store.set_fact("learnt", None)
+        if is_new:
+            store.set_fact("ledger", None)
+        else:
+            log.info("This job began at another endpoint. It goes on, and keeps the replies that it has")
+    store.endpoints = [other for other in taken if other != number and not is_new] + [number]
+    for name, value in {"settings": settings, "endpoints": known, "endpoints taken": store.endpoints}.items():
+        store.set_fact(name, value)
+    if old != settings:
+        _borrow_replies(store, output, settings, endpoint)
+
+
+def _check_change(store: Store, output: Path, old: Json, new: Json) -> None:
+    changes = ", ".join(
+        f"{name} ({old.get(name)} to {value})"
+        if name in ("model", "k", "retrieval", "stages", "recipe", "split", "lexicon")
+        else name
+        for name, value in new.items()
+        if old.get(name) != value
+    )
+    if store.has_open_batches():
+        raise InputError(
+            f"{output} has batches under way with other settings. Changed: {changes}. "
+            "Run the old command, with --cancel-batches if you no longer want them"
         )
-        if store.has_open_batches():
-            raise InputError(
-                f"{output} has batches under way with other settings. Changed: {changes}. "
-                "Run the old command, with --cancel-batches if you no longer want them"
-            )
-        if _has_content(output):
-            raise InputError(
-                f"{output} holds results made with other settings. Changed: {changes}. "
-                f"Restore the old settings, choose another output file, or delete {output.name} to redo it"
-            )
-        store.db.execute("DELETE FROM failures")
-    store.set_fact("settings", new)
+    if _has_content(output):
+        raise InputError(
+            f"{output} holds results made with other settings. Changed: {changes}. "
+            f"Restore the old settings, choose another output file, or delete {output.name} to redo it"
+        )
+    store.db.execute("DELETE FROM failures")
+
+
+def _borrow_replies(store: Store, output: Path, settings: Json, endpoint: str) -> None:
+    """More examples change only some prompts. The latest such job in this folder has paid for the rest."""
+    beside = (folder.with_suffix("") for folder in output.parent.glob("?*.job"))
+    for other in sorted(filter(_has_content, beside), key=lambda path: -path.stat().st_mtime):
+        with (
+            suppress(InputError, sqlite3.DatabaseError),
+            closing(existing_store(other) or Store(None)) as theirs,
+        ):
+            changed = {
+                name for name, value in (theirs.fact("settings") or {}).items() if settings.get(name) != value
+            }
+            endpoints = theirs.fact("endpoints") or []
+            if changed - {"k"} == {"examples"} and endpoint in endpoints and other != output:
+                store.copy_replies(theirs, endpoints.index(endpoint))
+                log.info("Prompts that %s has paid for are not paid for again", other.name)
+                return
+
+
+def _retry_unreadable(store: Store, *, forget_replies: bool) -> None:
+    if forget_replies:
+        store.db.executescript("DELETE FROM replies WHERE key IN unreadable; DELETE FROM unreadable")
+    store.db.execute(
+        "UPDATE documents SET unanswered = 'retry' WHERE unanswered NOT NULL AND unanswered != 'declined'"
+    )
     store.db.commit()

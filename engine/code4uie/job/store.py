@@ -1,31 +1,62 @@
 """A job's state in SQLite: its settings, finished documents and paid replies. It holds no prompts."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from code4uie.call.model import Reply, Usage
 from code4uie.errors import InputError
+from code4uie.parse import is_blank
 
-VERSION = 1
 _FILE = "state.sqlite"
 
-_TABLES = f"""
-BEGIN;
-CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;
-CREATE TABLE replies (key BLOB PRIMARY KEY, text TEXT, cut_off INT) WITHOUT ROWID;
-CREATE TABLE documents (id TEXT PRIMARY KEY, fingerprint BLOB, line_crc INT) WITHOUT ROWID;
-CREATE TABLE replacements (id TEXT PRIMARY KEY, fingerprint BLOB, line BLOB);
-CREATE TABLE failures (id TEXT PRIMARY KEY, reason TEXT, run INT) WITHOUT ROWID;
-CREATE TABLE batches (token TEXT PRIMARY KEY, ids BLOB, items INT, submitted_at REAL, state TEXT);
-CREATE TABLE queued (key BLOB PRIMARY KEY, token TEXT) WITHOUT ROWID;
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+# Each takes the state from the version that is its place in this list to the next.
+_MIGRATIONS = (
+    """
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;
+    CREATE TABLE replies (key BLOB PRIMARY KEY, text TEXT, cut_off INT) WITHOUT ROWID;
+    CREATE TABLE documents (id TEXT PRIMARY KEY, fingerprint BLOB, line_crc INT) WITHOUT ROWID;
+    CREATE TABLE replacements (id TEXT PRIMARY KEY, fingerprint BLOB, line BLOB);
+    CREATE TABLE failures (id TEXT PRIMARY KEY, reason TEXT, run INT) WITHOUT ROWID;
+    CREATE TABLE batches (token TEXT PRIMARY KEY, ids BLOB, items INT, submitted_at REAL, state TEXT);
+    CREATE TABLE queued (key BLOB PRIMARY KEY, token TEXT) WITHOUT ROWID;
+    """,
+    """
+    DELETE FROM replies WHERE is_blank(text);
+    ALTER TABLE replies ADD COLUMN declined INT DEFAULT 0;
+    ALTER TABLE replies ADD COLUMN endpoint INT DEFAULT 0;
+    CREATE TABLE unreadable (key BLOB PRIMARY KEY) WITHOUT ROWID;
+    ALTER TABLE documents ADD COLUMN content BLOB;
+    ALTER TABLE documents ADD COLUMN unanswered TEXT;
+    ALTER TABLE documents ADD COLUMN source TEXT;
+    ALTER TABLE documents ADD COLUMN is_file INT DEFAULT 0;
+    UPDATE documents SET source = as_source(id), is_file = 1 WHERE as_source(id) NOT NULL;
+    CREATE INDEX files ON documents (source) WHERE is_file;
+    CREATE INDEX unanswered ON documents (unanswered) WHERE unanswered NOT NULL;
+    DELETE FROM replacements WHERE line IS NULL;
+    ALTER TABLE replacements ADD COLUMN content BLOB;
+    ALTER TABLE replacements ADD COLUMN source TEXT;
+    ALTER TABLE queued ADD COLUMN chars INT DEFAULT 0;
+    UPDATE facts SET value = CAST('null' AS BLOB) WHERE name = 'results';
+    UPDATE facts SET value = with_billed_tokens(value) WHERE name = 'ledger';
+    """,
+)
+VERSION = len(_MIGRATIONS)
+
+
+class Finished(NamedTuple):
+    """What is known of a document that has a result."""
+
+    id: str
+    fingerprint: bytes
+    content: bytes | None
+    unanswered: str | None
+    source: str | None
 
 
 def state_folder(output: Path) -> Path:
@@ -36,24 +67,54 @@ def has_state(output: Path) -> bool:
     return (state_folder(output) / _FILE).exists()
 
 
-class Store:
-    """One connection. With no folder, the state lasts as long as the connection does."""
+def source_name(file: str, output: Path) -> str:
+    """One name for an input however it was typed, which stays when it moves together with the results."""
+    with suppress(ValueError):  # On Windows, another drive.
+        return file if "://" in file else os.path.relpath(os.path.realpath(file), output.parent)
+    return os.path.realpath(file)
 
-    def __init__(self, folder: Path | None) -> None:
-        self.path = folder / _FILE if folder else None
+
+class Store:
+    """One connection. With no output, the state lasts as long as the connection does."""
+
+    def __init__(self, output: Path | None) -> None:
+        self.output = output
+        self.path = state_folder(output) / _FILE if output else None
+        self.endpoints = [0]
+        """The endpoints whose replies this job takes, by number. The last is the one that it calls."""
         self._new_replies: dict[bytes, Reply] = {}
         try:
             self.db = sqlite3.connect(self.path or "", check_same_thread=False)
-            version = self.db.execute("PRAGMA user_version").fetchone()[0]
+            self.version: int = self.db.execute("PRAGMA user_version").fetchone()[0]
         except sqlite3.DatabaseError as error:
             raise InputError(f"{self.path}: the job's state cannot be opened: {error}") from None
-        if version > VERSION:
-            raise InputError(f"{self.path}: this job has format {version}, so upgrade code4uie to resume it")
-        if not version:
-            # Small pages, since each reply lands on a page of its own and is committed at once.
-            self.db.executescript(f"PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; {_TABLES}")
+        if self.version > VERSION:
+            raise InputError(f"{self.path}: this job has format {self.version}, so upgrade code4uie")
         # A commit survives the process at once, and a power cut from the next `sync`.
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 20000")
+
+    def migrate(self) -> None:
+        def as_source(name: str) -> str | None:
+            return source_name(name, self.output) if self.output and os.path.isfile(name) else None  # noqa: PTH113
+
+        def with_billed_tokens(value: bytes) -> bytes:
+            ledger = orjson.loads(value)
+            billed = [ledger["input_tokens"], ledger["output_tokens"], ledger["cached_tokens"], 0]
+            return orjson.dumps(ledger | {"billed_tokens": billed})
+
+        for function in (as_source, with_billed_tokens, is_blank):
+            self.db.create_function(function.__name__, 1, function)
+        if not self.version:
+            # Small pages, since each reply lands on a page of its own and is committed at once.
+            self.db.executescript("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")
+        if steps := "".join(_MIGRATIONS[self.version :]):
+            self.db.executescript(f"BEGIN; {steps} PRAGMA user_version = {VERSION}; COMMIT")
+
+    def scratch_copy(self) -> Store:
+        copy = Store(None)
+        self.db.backup(copy.db)
+        copy.version = self.version
+        return copy
 
     def fact(self, name: str) -> Any:
         row = self.db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
@@ -63,8 +124,11 @@ class Store:
         self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, orjson.dumps(value)))
 
     def reply(self, key: bytes) -> Reply | None:
-        row = self.db.execute("SELECT text, cut_off FROM replies WHERE key = ?", (key,)).fetchone()
-        return Reply(row[0], Usage(), bool(row[1])) if row else self._new_replies.get(key)
+        query = "SELECT text, cut_off, declined, endpoint FROM replies WHERE key = ?"
+        row = self.db.execute(query, (key,)).fetchone()
+        if row and row[3] in self.endpoints:
+            return Reply(row[0], Usage(), bool(row[1]), declined=bool(row[2]))
+        return self._new_replies.get(key)
 
     def reply_keys(self, most: int) -> list[bytes]:
         return [
@@ -75,19 +139,31 @@ class Store:
     def add_reply(self, key: bytes, reply: Reply) -> None:
         self._new_replies[key] = reply
 
+    def copy_replies(self, other: Store, endpoint: int) -> int:
+        """Take what another job had from that endpoint of its own, as this job's endpoint's."""
+        query = (
+            "SELECT key, text, cut_off, declined, ? FROM replies WHERE endpoint = ? AND key NOT IN unreadable"
+        )
+        rows = other.db.execute(query, (self.endpoints[-1], endpoint))
+        return self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", rows).rowcount
+
     def commit(self) -> None:
-        rows = [(key, reply.text, reply.cut_off) for key, reply in self._new_replies.items()]
-        self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+        endpoint = self.endpoints[-1]
+        rows = [(key, r.text, r.cut_off, r.declined, endpoint) for key, r in self._new_replies.items()]
+        self.db.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", rows)
         self.db.commit()
         self._new_replies.clear()
 
-    def fingerprints(self, ids: Sequence[str]) -> dict[str, bytes]:
-        """Of those among these documents that are finished."""
-        return self._among("SELECT id, fingerprint FROM documents", ids)
+    def finished(self, ids: Sequence[str]) -> dict[str, Finished]:
+        rows = self._among(f"SELECT {', '.join(Finished._fields)} FROM documents", ids)
+        return {row[0]: Finished(*row) for row in rows}
 
-    def reasons(self, ids: Sequence[str]) -> dict[str, str]:
-        """Of those among these documents that failed."""
-        return self._among("SELECT id, reason FROM failures", ids)
+    def id_of_file(self, source: str) -> str | None:
+        row = self.db.execute("SELECT id FROM documents WHERE is_file AND source = ?", (source,)).fetchone()
+        return row[0] if row else None
+
+    def failed(self, ids: Sequence[str]) -> set[str]:
+        return {row[0] for row in self._among("SELECT id FROM failures", ids)}
 
     def has_open_batches(self) -> bool:
         return bool(self.db.execute("SELECT 1 FROM batches WHERE state != 'collected'").fetchone())
@@ -96,18 +172,26 @@ class Store:
         return int(self.db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
 
     def sync(self) -> None:
-        """Put what is committed on the disk itself. It has its own connection, to run on any thread."""
+        """Put what is committed on the disk itself, from any thread.
+
+        This is no checkpoint: before SQLite 3.51.3, one that overlaps another connection's commit can
+        corrupt the database (the WAL-reset bug). So only the connection that writes makes checkpoints.
+        """
         if self.path:
-            with closing(sqlite3.connect(self.path)) as db:
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            with suppress(FileNotFoundError), Path(f"{self.path}-wal").open("r+b") as log:
+                os.fsync(log.fileno())
 
     def close(self) -> None:
         self.db.close()
 
-    def _among(self, select: str, ids: Sequence[str]) -> dict[str, Any]:
-        return dict(self.db.execute(f"{select} WHERE id IN ({','.join('?' * len(ids))})", ids))
+    def _among(self, select: str, ids: Sequence[str]) -> sqlite3.Cursor:
+        return self.db.execute(f"{select} WHERE id IN ({','.join('?' * len(ids))})", ids)
 
 
 def existing_store(output: Path | None) -> Store | None:
     """The state of the job with this results file, if there is such a job."""
-    return Store(state_folder(output)) if output and has_state(output) else None
+    store = Store(output) if output and has_state(output) else None
+    if store and not store.version:  # Its first run was killed before it had begun.
+        store.close()
+        return None
+    return store

@@ -27,12 +27,23 @@ class Summary:
     failed: int = 0
     failures: Mapping[str, str] = field(default_factory=dict)
     """The reason for each failed document, by id. A run lists the first 100, and `job_status` all."""
+    unanswered: int = 0
+    """Documents whose result has a sentence that the provider declined, or whose reply was unreadable."""
+    first_unanswered: tuple[str, ...] = ()
+    replaced: int = 0
+    """Results that this run replaced, as their documents had changed."""
+    absent: int = 0
+    """Results whose documents this input does not have."""
+    pruned: int = 0
     bad_rows: int = 0
     first_bad_rows: tuple[str, ...] = ()
     problems: Mapping[str, int] = field(default_factory=dict)
     """By kind, in this run's results."""
     spent: Ledger = field(default_factory=Ledger)
     """Over all the job's runs."""
+    run_calls: int = 0
+    run_cost: float = 0
+    """The part of `spent` that this run added."""
     is_priced: bool = False
     seconds: float = 0
     sentences: int = 0
@@ -59,7 +70,7 @@ def job_status(output: str | os.PathLike[str]) -> Summary:
         fields = store.fact("summary") or {"state": "running"}
         fields["spent"] = spent = Ledger(**store.fact("ledger") or {})
         fields["failures"] = dict(store.db.execute("SELECT id, reason FROM failures"))
-        fields["first_bad_rows"] = tuple(fields.get("first_bad_rows", ()))
+        fields |= {name: tuple(fields.get(name, ())) for name in ("first_bad_rows", "first_unanswered")}
         summary = Summary(**fields | {"failed": len(fields["failures"])})
         if is_running(path):
             return summary if summary.state == "running" else replace(summary, state="running", reason=None)

@@ -11,7 +11,7 @@ from code4uie.call.caller import Caller
 from code4uie.call.cost import Ledger
 from code4uie.job.feed import Document, Load
 from code4uie.job.summary import Summary
-from code4uie.records import Record
+from code4uie.records import Problem, Record
 
 log = logging.getLogger("code4uie")
 
@@ -29,7 +29,7 @@ class Tally:
         self._limit = limit
         self._started, self._cpu_started = perf_counter(), thread_time()
         self._problems: Counter[str] = Counter()
-        self._done = self._sentences = self._lost = 0
+        self._done = self._sentences = self._lost = self.replaced = self.absent = self.pruned = 0
         self._passes = -1  # The counts are set up before the first.
         self._recent: deque[str | None] = deque(maxlen=_JUDGED)
         self.start_pass()
@@ -42,11 +42,16 @@ class Tally:
         self._done_before_pass = self._done
         self._failures: dict[str, str] = {}
         self._bad_rows: list[str] = []
+        self._unanswered = self.stale = 0
+        self._unanswered_ids: list[str] = []
 
     def loaded(self, load: Load) -> None:
         self._read += len(load.documents) + len(load.already_done)
         self._skipped += len(load.already_done)
         self._items += len(load.items)
+        self.replaced += len(load.new_meta)
+        for document_id in load.unanswered:
+            self._note_unanswered(document_id)
         for row in load.bad_rows:
             self._bad += 1
             if self._bad <= _LISTED:
@@ -61,7 +66,9 @@ class Tally:
         if document.failed_before:
             return None
         if result and result.problems and not any(True for _ in result.mentions()):
-            lost = [p for p in result.problems if p.kind in ("unreadable", "cut-off", "unknown-class")]
+            lost = [
+                p for p in result.problems if p.kind in ("unreadable", "cut-off", "declined", "unknown-class")
+            ]
             failure = f"{lost[0].kind}: {lost[0].detail}" if lost else None
         self._recent.append(document.record.id if failure else None)
         self._lost += bool(failure)
@@ -75,10 +82,32 @@ class Tally:
             f"so check the model and the schema. The last: {failure}"
         )
 
-    def finished(self, result: Record) -> None:
+    def finished(self, result: Record, unanswered: Problem | None) -> None:
         self._done += 1
         if result.problems:
             self._problems.update(problem.kind for problem in result.problems)
+        if unanswered:
+            self._note_unanswered(result.id)
+            if self._unanswered <= _LOGGED:
+                log.warning(
+                    "Document %s has a sentence with no answer: %s: %s",
+                    result.id,
+                    unanswered.kind,
+                    unanswered.detail,
+                )
+
+    def _note_unanswered(self, document_id: str) -> None:
+        self._unanswered += 1
+        if self._unanswered <= _LISTED:
+            self._unanswered_ids.append(document_id)
+
+    @property
+    def done(self) -> int:
+        return self._skipped + self._done - self._done_before_pass
+
+    @property
+    def bad_rows(self) -> int:
+        return self._bad
 
     def failed(self, document_id: str, reason: str) -> None:
         self._failed += 1
@@ -96,7 +125,7 @@ class Tally:
 
     def summary(self, ledger: Ledger, caller: Caller | None, **fields: Any) -> Summary:
         seconds = perf_counter() - self._started
-        done = self._skipped + self._done - self._done_before_pass
+        done = self.done
         left = self.share_left()
         latencies = sorted(caller.latencies) if caller else []
         stages = {**self.seconds, "quota": caller.quota.seconds_waited if caller else 0}
@@ -106,6 +135,11 @@ class Tally:
             total=self._total(),
             failed=self._failed,
             failures=dict(self._failures),
+            unanswered=self._unanswered,
+            first_unanswered=tuple(self._unanswered_ids),
+            replaced=self.replaced,
+            absent=self.absent,
+            pruned=self.pruned,
             bad_rows=self._bad,
             first_bad_rows=tuple(self._bad_rows),
             problems=dict(self._problems),
