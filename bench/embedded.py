@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from bench.datasets import SETS, table
 from code4uie import Extractor, Method
 from code4uie.call.embedded import DEFAULT_MODEL
-from code4uie.hardware import best_device
+from code4uie.compute import best_device
 from code4uie.job.plan import Plan
 from code4uie.prompt.form import Prompt
 

@@ -11,9 +11,9 @@ from code4uie.errors import InputError
 Vectors = NDArray[np.float32]
 Positions = NDArray[np.int64]
 
-_LINKS = 16
-_BUILD_BREADTH = 100
-_SEARCH_BREADTH = 40
+_LINKS_PER_NODE = 16
+_EF_CONSTRUCTION = 100
+_EF_SEARCH = 40
 _EXACT_UP_TO = 500  # A small pool is quicker to scan, and a graph may fail to reach all of it.
 
 
@@ -22,12 +22,12 @@ class Graph:
         self.vectors: Vectors = np.asarray(np.load(folder / "vectors.npy", mmap_mode="r"))
         self._index = hnswlib.Index(space="l2", dim=self.vectors.shape[1])
         self._index.load_index(str(folder / "graph.hnsw"))
-        self._index.set_ef(_SEARCH_BREADTH)
+        self._index.set_ef(_EF_SEARCH)
 
     @staticmethod
     def write(vectors: Vectors, folder: Path) -> None:
         index = hnswlib.Index(space="l2", dim=vectors.shape[1])
-        index.init_index(len(vectors), M=_LINKS, ef_construction=_BUILD_BREADTH)
+        index.init_index(len(vectors), M=_LINKS_PER_NODE, ef_construction=_EF_CONSTRUCTION)
         # One thread gives the same graph each time, so a resumed job rebuilds the prompts that it paid for.
         index.add_items(vectors, num_threads=1)
         index.save_index(str(folder / "graph.hnsw"))

@@ -1,4 +1,4 @@
-"""The default retriever: examples that share the sentence's telling words, and its meaning.
+"""The default retriever: examples that share the sentence's rare words, and its meaning.
 
 Candidates come from HNSW and from a short list of examples for each word. They are picked one by one, and
 a word counts for less once a pick has covered it, so that the picks together explain the whole sentence.
@@ -21,15 +21,15 @@ from code4uie.retrieve.static import StaticEncoder
 
 _QUERY_WORDS = 12
 _EXAMPLE_WORDS = 24
-_EXAMPLES_A_WORD = 4
+_POSTINGS_PER_WORD = 4
 _NEIGHBOURS = 12
-_OUTSIDE_MENTIONS = 0.15
+_BASE_WEIGHT = 0.15
 """The weight of a word that the pool never has inside a mention, beside 1.15 for one that always is."""
-_ONCE_COVERED = 0.3
-_MEANING = 0.2
+_COVERED_WEIGHT = 0.3
+_SIMILARITY_WEIGHT = 0.2
 """What a perfect match in meaning is worth, beside 1 for sharing every word."""
-_BREVITY = 0.1
-"""What a text of the usual length is charged for its tokens, on that same scale. Labels are free, or
+_LENGTH_PENALTY = 0.1
+"""Subtracted for a text of average length, on that same scale. Labels do not count as length, or
 examples with nothing to find would crowd out the rest."""
 
 _words = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+").findall
@@ -68,24 +68,24 @@ class Hybrid:
         neighbours = self.graph.nearest(vectors, max(count, _NEIGHBOURS))
         candidates = np.sort(np.hstack([neighbours, self._postings[words].reshape(len(texts), -1)]), axis=1)
 
-        closeness = _MEANING * np.einsum("qcd,qd->qc", self.graph.vectors[candidates], vectors)
-        closeness -= _BREVITY * self._lengths[candidates]
-        closeness[:, 1:][candidates[:, 1:] == candidates[:, :-1]] = -np.inf
-        closeness[candidates < 0] = -np.inf
-        shares = self._shared_words(words, candidates)
+        scores = _SIMILARITY_WEIGHT * np.einsum("qcd,qd->qc", self.graph.vectors[candidates], vectors)
+        scores -= _LENGTH_PENALTY * self._lengths[candidates]
+        scores[:, 1:][candidates[:, 1:] == candidates[:, :-1]] = -np.inf
+        scores[candidates < 0] = -np.inf
+        overlap = self._shared_words(words, candidates)
         weights = self._weights[words]
         weights /= weights.sum(axis=1, keepdims=True) + 1e-9
 
         picks = []
         for _ in range(min(count, len(self._example_words))):
-            best = (np.einsum("qcw,qw->qc", shares, weights) + closeness).argmax(axis=1)
+            best = (np.einsum("qcw,qw->qc", overlap, weights) + scores).argmax(axis=1)
             picks.append(candidates[rows, best])
-            closeness[rows, best] = -np.inf
-            weights *= 1 - (1 - _ONCE_COVERED) * shares[rows, best]
+            scores[rows, best] = -np.inf
+            weights *= 1 - (1 - _COVERED_WEIGHT) * overlap[rows, best]
         return list(np.stack(picks, axis=1).tolist())
 
     def _query_words(self, texts: Sequence[str]) -> Positions:
-        """Each text's weightiest words. Ids are in falling order of weight."""
+        """The ids of each text's highest-weighted words. Ids are in falling order of weight."""
         rows = []
         for text in texts:
             known = sorted(set(filter(None, map(self._ids.get, _words(text.lower())))))[:_QUERY_WORDS]
@@ -114,9 +114,7 @@ def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:
     words, examples, is_inside = np.array(word_column), np.array(example_column), np.array(inside_column)
 
     frequency = np.bincount(words)
-    weights = np.log(1 + len(texts) / frequency) * (
-        _OUTSIDE_MENTIONS + np.bincount(words, is_inside) / frequency
-    )
+    weights = np.log(1 + len(texts) / frequency) * (_BASE_WEIGHT + np.bincount(words, is_inside) / frequency)
     by_weight = np.argsort(-weights, kind="stable")
     words = (np.argsort(by_weight) + 1)[words]
     spellings = list(first_ids)
@@ -128,7 +126,7 @@ def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:
     # A word's best examples have it inside a mention, and cost few tokens.
     order = np.lexsort((lengths[examples], -is_inside, words))
     np.save(
-        folder / "postings.npy", _table(words[order], examples[order], len(weights) + 1, _EXAMPLES_A_WORD)
+        folder / "postings.npy", _table(words[order], examples[order], len(weights) + 1, _POSTINGS_PER_WORD)
     )
     order = np.lexsort((words, examples))
     np.save(folder / "example-words.npy", _table(examples[order], words[order], len(texts), _EXAMPLE_WORDS))

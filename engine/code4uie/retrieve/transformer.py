@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
-from code4uie import int8
+from code4uie.compute import best_device, int8
 from code4uie.errors import InputError
-from code4uie.hardware import best_device
 from code4uie.retrieve.graph import Vectors
 
 _BATCH_TOKENS = {"cpu": 512, "mps": 4_096, "cuda": 16_384}
@@ -30,7 +29,7 @@ def load_encoder(name: str) -> Callable[[Sequence[str]], Vectors]:
     def encode(texts: Sequence[str]) -> Vectors:
         lengths = model.preprocess(list(texts))["attention_mask"].sum(dim=1).tolist()
         vectors: dict[int, object] = {}
-        for batch in _even_batches(lengths, _BATCH_TOKENS[device]):
+        for batch in _batches_by_length(lengths, _BATCH_TOKENS[device]):
             found = model.encode([texts[at] for at in batch], batch_size=len(batch), show_progress_bar=False)
             vectors.update(zip(batch, found, strict=True))
         return np.array([vectors[at] for at in range(len(texts))], dtype=np.float32)
@@ -38,7 +37,7 @@ def load_encoder(name: str) -> Callable[[Sequence[str]], Vectors]:
     return encode
 
 
-def _even_batches(lengths: list[int], most_tokens: int) -> Iterator[list[int]]:
+def _batches_by_length(lengths: list[int], most_tokens: int) -> Iterator[list[int]]:
     """Texts of nearly one length in tokens, so that next to nothing is spent on padding."""
     batch: list[int] = []
     for at in sorted(range(len(lengths)), key=lengths.__getitem__):

@@ -17,7 +17,7 @@ from code4uie.errors import Code4UIEError, JobStopped, PromptTooLong, needs_extr
 from code4uie.prompt.form import Prompt
 
 if TYPE_CHECKING:
-    from code4uie.call.embedded.answer import Vocabulary
+    from code4uie.call.embedded.generation import Tokenizer
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -54,26 +54,26 @@ class EmbeddedModel:
             self._unanswered.discard(future)
 
     def count_tokens(self, text: str) -> int:
-        return len(self._vocabulary.encode(text))
+        return len(self._tokenizer.encode(text))
 
     async def aclose(self) -> None:
         self._closing.set()
         self._calls.put(None)
         for future in list(self._unanswered):
-            _settle(future, JobStopped("The embedded model is closed."))
+            _resolve(future, JobStopped("The embedded model is closed."))
         if self._worker.is_alive():
             await asyncio.to_thread(self._worker.join, 1.5)
 
     @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        from code4uie.call.embedded.answer import Vocabulary
+    def _tokenizer(self) -> Tokenizer:
+        from code4uie.call.embedded.generation import Tokenizer
 
-        return Vocabulary(self._name)
+        return Tokenizer(self._name)
 
     def _work(self) -> None:
         try:
             self._serve()
-            _give_back_memory()
+            _release_memory()
             return
         except Code4UIEError as error:
             failure = error
@@ -81,42 +81,42 @@ class EmbeddedModel:
             failure = JobStopped(f"The embedded model failed with {type(error).__name__}: {error}")
             failure.__cause__ = error
         for future in list(self._unanswered):
-            _settle(future, failure)
+            _resolve(future, failure)
         while not self._closing.is_set() and (call := self._calls.get()):
-            _settle(call[1], failure)
+            _resolve(call[1], failure)
 
     def _serve(self) -> None:
-        from code4uie.call.embedded.answer import Answer
         from code4uie.call.embedded.decoder import load_decoder
+        from code4uie.call.embedded.generation import Generation
 
-        vocabulary = self._vocabulary
+        tokenizer = self._tokenizer
         decoder = load_decoder(self._name, self._closing)
-        running: dict[Answer, Future[Reply]] = {}
+        running: dict[Generation, Future[Reply]] = {}
         while not self._closing.is_set():
             while not running or not self._calls.empty():
                 if (call := self._calls.get()) is None:
                     return
                 prompt, future = call
                 try:
-                    running[Answer(prompt, vocabulary, decoder.context, decoder.ends)] = future
+                    running[Generation(prompt, tokenizer, decoder.context, decoder.end_tokens)] = future
                 except PromptTooLong as error:
-                    _settle(future, error)
-            decoder.advance([answer for answer, future in running.items() if not future.done()])
-            for answer, future in list(running.items()):
-                if answer.reply:
-                    _settle(future, answer.reply)
+                    _resolve(future, error)
+            decoder.advance([generation for generation, future in running.items() if not future.done()])
+            for generation, future in list(running.items()):
+                if generation.reply:
+                    _resolve(future, generation.reply)
                 if future.done():
-                    del running[answer]
+                    del running[generation]
 
 
-def _give_back_memory() -> None:
-    """The first network is held by a cycle, and glibc keeps each thread's freed gigabytes for that thread."""
+def _release_memory() -> None:
+    """A reference cycle can hold the network, and glibc returns a thread's freed memory only when asked."""
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
-def _settle(future: Future[Reply], outcome: Reply | Exception) -> None:
+def _resolve(future: Future[Reply], outcome: Reply | Exception) -> None:
     with suppress(InvalidStateError):  # The caller has cancelled.
         if isinstance(outcome, Reply):
             future.set_result(outcome)

@@ -8,115 +8,117 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteriaList
 
-from code4uie import int8
 from code4uie.call.embedded import packed
-from code4uie.call.embedded.answer import Answer, loading
-from code4uie.call.embedded.packed import Memory, Piece
+from code4uie.call.embedded.generation import Generation, loading
+from code4uie.call.embedded.packed import Chunk, KVCache
+from code4uie.compute import best_device, int8
 from code4uie.errors import JobStopped
-from code4uie.hardware import best_device
 
-PIECE_TOKENS = 128
+CHUNK_TOKENS = 128
 STEP_TOKENS = 384
 PREFIXES_KEPT = 16
 
 
 class Decoder:
-    """Writes one answer at a time with `generate`, which suits every architecture."""
+    """Generates one reply at a time with `generate`, which suits every architecture."""
 
     def __init__(self, network: Any) -> None:
         self._network = network
-        config, ends = network.config.get_text_config(), network.generation_config.eos_token_id
+        config, end_tokens = network.config.get_text_config(), network.generation_config.eos_token_id
         self.context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
-        self.ends: set[int] = set(ends) if isinstance(ends, list) else {ends} - {None}
+        self.end_tokens: set[int] = set(end_tokens) if isinstance(end_tokens, list) else {end_tokens} - {None}
         # Greedy, whatever the publisher chose.
         network.generation_config = GenerationConfig()  # type: ignore[no-untyped-call]
 
-    def advance(self, answers: list[Answer]) -> None:
-        """Do one step's work towards these answers, the oldest first."""
-        for answer in answers[:1]:
-            self._generate(answer)
+    def advance(self, generations: list[Generation]) -> None:
+        """Do one step of work on these, the oldest first."""
+        for generation in generations[:1]:
+            self._generate(generation)
 
-    def _generate(self, answer: Answer) -> None:
+    def _generate(self, generation: Generation) -> None:
         def restrict(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            return _restricted(scores, answer.choices)
+            return _restricted(scores, generation.allowed)
 
         def write(tokens: torch.Tensor, _scores: object) -> bool:
-            answer.write(int(tokens[0, -1]))
-            return answer.reply is not None
+            generation.append(int(tokens[0, -1]))
+            return generation.reply is not None
 
-        tokens = torch.tensor([answer.tokens], device=self._network.device)
+        tokens = torch.tensor([generation.tokens], device=self._network.device)
         self._network.generate(
             tokens,
             attention_mask=torch.ones_like(tokens),
-            max_length=answer.limit,
+            max_length=generation.limit,
             logits_processor=[restrict],
             stopping_criteria=StoppingCriteriaList([write]),
         )
 
 
 class BatchDecoder(Decoder):
-    """Reads prompts and writes answers side by side, so an answer joins or leaves at any step.
+    """Continuous batching: prompts are read and replies written side by side, and each joins at any step.
 
-    How a sequence is cut into pieces depends on that sequence alone, and so does its arithmetic.
+    How a sequence is cut into chunks depends on that sequence alone, so the batch never changes a reply.
     """
 
     def __init__(self, network: Any) -> None:
         super().__init__(network)
         network.set_attn_implementation(packed.ATTENTION)
-        self._prefix = lru_cache(PREFIXES_KEPT)(lambda tokens: Memory(len(tokens)))
-        self._memories: dict[Answer, Memory] = {}
+        self._prefix = lru_cache(PREFIXES_KEPT)(lambda tokens: KVCache(len(tokens)))
+        self._caches: dict[Generation, KVCache] = {}
 
     @torch.inference_mode()
-    def advance(self, answers: list[Answer]) -> None:
-        self._memories = {answer: self._memories.get(answer) or self._admit(answer) for answer in answers}
-        step: dict[Memory, tuple[Answer, Piece]] = {}
-        room = STEP_TOKENS
-        for answer, memory in self._memories.items():
-            piece = _next_piece(answer, memory)
-            if piece.memory in step:  # An older answer is reading the prefix that both need.
+    def advance(self, generations: list[Generation]) -> None:
+        self._caches = {
+            generation: self._caches.get(generation) or self._new_cache(generation)
+            for generation in generations
+        }
+        step: dict[KVCache, tuple[Generation, Chunk]] = {}
+        tokens_left = STEP_TOKENS
+        for generation, cache in self._caches.items():
+            chunk = _next_chunk(generation, cache)
+            if chunk.cache in step:  # An older request is reading the prefix that both need.
                 continue
-            if piece.memory is not memory:
-                answer.reused -= len(piece.tokens)
-            step[piece.memory] = answer, piece
-            if (room := room - len(piece.tokens)) <= 0:
+            if chunk.cache is not cache:
+                generation.cached_tokens -= len(chunk.tokens)
+            step[chunk.cache] = generation, chunk
+            if (tokens_left := tokens_left - len(chunk.tokens)) <= 0:
                 break
         if step:
-            all_logits = packed.forward(self._network, [piece for _, piece in step.values()])
-            for (answer, piece), logits in zip(step.values(), all_logits, strict=True):
-                if piece.outputs:
-                    _accept(answer, piece, logits)
+            all_logits = packed.forward(self._network, [chunk for _, chunk in step.values()])
+            for (generation, chunk), logits in zip(step.values(), all_logits, strict=True):
+                if chunk.outputs:
+                    _accept(generation, chunk, logits)
 
-    def _admit(self, answer: Answer) -> Memory:
-        answer.reused = len(answer.shared)
-        return Memory(answer.limit, self._prefix(answer.shared), length=len(answer.shared))
-
-
-def _next_piece(answer: Answer, memory: Memory) -> Piece:
-    if (prefix := memory.prefix) and prefix.length < prefix.capacity:
-        return Piece(prefix, list(answer.shared[prefix.length : prefix.length + PIECE_TOKENS]))
-    unread = answer.tokens[memory.length :]
-    if len(unread) > PIECE_TOKENS:
-        return Piece(memory, unread[:PIECE_TOKENS])
-    draft = answer.draft()
-    return Piece(memory, unread + draft, outputs=1 + len(draft))
+    def _new_cache(self, generation: Generation) -> KVCache:
+        generation.cached_tokens = len(generation.prefix)
+        return KVCache(generation.limit, self._prefix(generation.prefix), length=len(generation.prefix))
 
 
-def _accept(answer: Answer, piece: Piece, logits: torch.Tensor) -> None:
-    """Write the model's choices for as long as the draft foresaw them, and forget the rest of the draft."""
-    draft = piece.tokens[len(piece.tokens) - piece.outputs + 1 :]
-    chosen = _restricted(logits, answer.choices).argmax(-1).tolist()
+def _next_chunk(generation: Generation, cache: KVCache) -> Chunk:
+    if (prefix := cache.prefix) and prefix.length < prefix.capacity:
+        return Chunk(prefix, list(generation.prefix[prefix.length : prefix.length + CHUNK_TOKENS]))
+    unread = generation.tokens[cache.length :]
+    if len(unread) > CHUNK_TOKENS:
+        return Chunk(cache, unread[:CHUNK_TOKENS])
+    draft = generation.draft()
+    return Chunk(cache, unread + draft, outputs=1 + len(draft))
+
+
+def _accept(generation: Generation, chunk: Chunk, logits: torch.Tensor) -> None:
+    """Speculative decoding: keep the model's tokens up to the first that differs from the draft."""
+    draft = chunk.tokens[len(chunk.tokens) - chunk.outputs + 1 :]
+    chosen = _restricted(logits, generation.allowed).argmax(-1).tolist()
     for token, guess in zip(chosen, [*draft, None], strict=True):
-        answer.write(token)
-        if token != guess or answer.reply:
+        generation.append(token)
+        if token != guess or generation.reply:
             break
-    piece.memory.length = len(answer.tokens) - 1
+    chunk.cache.length = len(generation.tokens) - 1
 
 
-def _restricted(logits: torch.Tensor, choices: list[int] | None) -> torch.Tensor:
-    if choices is None:
+def _restricted(logits: torch.Tensor, allowed: list[int] | None) -> torch.Tensor:
+    if allowed is None:
         return logits
     kept = torch.full_like(logits, -torch.inf)
-    kept[:, choices] = logits[:, choices]
+    kept[:, allowed] = logits[:, allowed]
     return kept
 
 

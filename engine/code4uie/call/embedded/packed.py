@@ -1,6 +1,6 @@
-"""One forward pass over pieces of many sequences, laid end to end so that none needs padding.
+"""One forward pass over chunks of many sequences, laid end to end so that none needs padding.
 
-Only attention mixes tokens, so only attention has to know where one piece ends and the next begins.
+Only attention mixes tokens, so only attention has to know where one chunk ends and the next begins.
 """
 
 from dataclasses import dataclass, field
@@ -17,11 +17,11 @@ ARCHITECTURES = frozenset(
 
 
 @dataclass(eq=False)
-class Memory:
+class KVCache:
     """The keys and values of one sequence's first `length` tokens, with room for the rest."""
 
     capacity: int
-    prefix: Memory | None = None
+    prefix: KVCache | None = None
     length: int = 0
     _layers: dict[int, Tensor] = field(default_factory=dict)
 
@@ -37,43 +37,43 @@ class Memory:
 
 
 @dataclass(eq=False)
-class Piece:
+class Chunk:
     """Tokens that continue a sequence. The last `outputs` of them get logits."""
 
-    memory: Memory
+    cache: KVCache
     tokens: list[int]
     outputs: int = 0
     _masks: dict[int | None, Tensor] = field(default_factory=dict)
 
     def mask(self, window: int | None, like: Tensor) -> Tensor:
         if window not in self._masks:
-            positions = torch.arange(self.memory.length + len(self.tokens), device=like.device)
-            back = positions[self.memory.length :, None] - positions
+            positions = torch.arange(self.cache.length + len(self.tokens), device=like.device)
+            back = positions[self.cache.length :, None] - positions
             hidden = (back < 0) | (back >= (window or len(positions)))
             mask = like.new_zeros(back.shape).masked_fill(hidden, -torch.inf)
             self._masks[window] = mask.repeat(like.shape[2] // len(self.tokens), 1)
         return self._masks[window]
 
 
-def forward(network: PreTrainedModel, pieces: list[Piece]) -> tuple[Tensor, ...]:
-    """Add each piece to its memory, and return each piece's logits."""
+def forward(network: PreTrainedModel, chunks: list[Chunk]) -> tuple[Tensor, ...]:
+    """Add each chunk to its cache, and return each chunk's logits."""
     tokens: list[int] = []
     positions: list[int] = []
     wanted: list[int] = []
-    for piece in pieces:
-        tokens += piece.tokens
-        positions += range(piece.memory.length, piece.memory.length + len(piece.tokens))
-        wanted += range(len(tokens) - piece.outputs, len(tokens))
+    for chunk in chunks:
+        tokens += chunk.tokens
+        positions += range(chunk.cache.length, chunk.cache.length + len(chunk.tokens))
+        wanted += range(len(tokens) - chunk.outputs, len(tokens))
     logits: Tensor = network(
         input_ids=torch.tensor([tokens], device=network.device),
         position_ids=torch.tensor([positions], device=network.device),
         logits_to_keep=torch.tensor(wanted, dtype=torch.long, device=network.device),
         use_cache=False,
-        pieces=pieces,
+        chunks=chunks,
     ).logits[0]
-    for piece in pieces:
-        piece.memory.length += len(piece.tokens)
-    return logits.split_with_sizes([piece.outputs for piece in pieces])
+    for chunk in chunks:
+        chunk.cache.length += len(chunk.tokens)
+    return logits.split_with_sizes([chunk.outputs for chunk in chunks])
 
 
 def _attend(
@@ -83,20 +83,20 @@ def _attend(
     value: Tensor,
     _mask: object,
     *,
-    pieces: list[Piece],
+    chunks: list[Chunk],
     scaling: float | None = None,
     sliding_window: int | None = None,
     **_: object,
 ) -> tuple[Tensor, None]:
-    sizes = [len(piece.tokens) for piece in pieces]
+    sizes = [len(chunk.tokens) for chunk in chunks]
     queries, news = query.split_with_sizes(sizes, 2), torch.cat([key, value]).split_with_sizes(sizes, 2)
     outputs = []
-    for piece, own, new in zip(pieces, queries, news, strict=True):
-        held = piece.memory.store(module.layer_idx, new)
+    for chunk, own, new in zip(chunks, queries, news, strict=True):
+        held = chunk.cache.store(module.layer_idx, new)
         # Heads that share keys are stacked as if they were more tokens, so the keys are read once.
         stacked = own.reshape(1, key.shape[1], -1, key.shape[3])
         output = torch.nn.functional.scaled_dot_product_attention(
-            stacked, held[:1], held[1:], piece.mask(sliding_window, stacked), scale=scaling
+            stacked, held[:1], held[1:], chunk.mask(sliding_window, stacked), scale=scaling
         )
         outputs.append(output.reshape(own.shape).transpose(1, 2))
     return torch.cat(outputs, 1), None

@@ -15,8 +15,8 @@ from code4uie.prompt.form import Prompt, Shot
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from code4uie import int8  # noqa: E402
 from code4uie.call.embedded.packed import ARCHITECTURES  # noqa: E402
+from code4uie.compute import int8  # noqa: E402
 
 HAS_INT8 = int8.is_supported()
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -1,4 +1,4 @@
-"""Where torch should compute."""
+"""The device and precision in which torch runs a network. Importing this package imports torch."""
 
 import torch
 

@@ -29,7 +29,7 @@ def loading(name: str) -> Iterator[None]:
         ) from error
 
 
-class Vocabulary:
+class Tokenizer:
     def __init__(self, name: str) -> None:
         with loading(name):
             self._tokenizer = AutoTokenizer.from_pretrained(
@@ -51,12 +51,12 @@ class Vocabulary:
         return [self._ids[spelling] for spelling in takewhile(lambda s: s.startswith(start), later)]
 
 
-class Answer:
-    """One reply while it is written. `reply` is set once it is complete."""
+class Generation:
+    """The tokens of one prompt and of its reply so far. `reply` is set once it is complete."""
 
-    def __init__(self, prompt: Prompt, vocabulary: Vocabulary, context: int, ends: set[int]) -> None:
-        self._prompt, self._vocabulary, self._ends = prompt, vocabulary, ends
-        self.tokens = vocabulary.encode(prompt.code)
+    def __init__(self, prompt: Prompt, tokenizer: Tokenizer, context: int, end_tokens: set[int]) -> None:
+        self._prompt, self._tokenizer, self._end_tokens = prompt, tokenizer, end_tokens
+        self.tokens = tokenizer.encode(prompt.code)
         self._input = len(self.tokens)
         if self._input + prompt.max_tokens > context:
             raise PromptTooLong(
@@ -65,34 +65,34 @@ class Answer:
             )
         # Some tokenizers decode a token differently at the start of a text, so decoding starts earlier.
         self._anchor = max(0, self._input - 4)
-        self._anchor_length = len(vocabulary.decode(self.tokens[self._anchor :]))
+        self._anchor_length = len(tokenizer.decode(self.tokens[self._anchor :]))
         # The opening may stop inside a token (" [" of " []"), so the model chooses that token again.
-        self.choices = vocabulary.extensions(self.tokens.pop()) if prompt.opening else None
+        self.allowed = tokenizer.extensions(self.tokens.pop()) if prompt.opening else None
         """The tokens that may come next, or None for any."""
         self._start = len(self.tokens)
         self.limit = self._start + prompt.max_tokens
-        pairs = zip(vocabulary.encode(prompt.shared_code), self.tokens[:-1], strict=False)
-        self.shared = tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        """The first tokens, which other prompts repeat."""
-        self.reused = 0
+        pairs = zip(tokenizer.encode(prompt.shared_code), self.tokens[:-1], strict=False)
+        self.prefix = tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        """The tokens that other prompts start with too, whose keys and values are computed once."""
+        self.cached_tokens = 0
         self.reply: Reply | None = None
 
-    def write(self, token: int) -> None:
-        self.choices = None
-        ended = token in self._ends
+    def append(self, token: int) -> None:
+        self.allowed = None
+        ended = token in self._end_tokens
         if not ended:
             self.tokens.append(token)
-        text = self._vocabulary.decode(self.tokens[self._anchor :])[self._anchor_length :]
+        text = self._tokenizer.decode(self.tokens[self._anchor :])[self._anchor_length :]
         stops = [text.index(stop) for stop in self._prompt.stop if stop in text]
         finished = ended or bool(stops)
         if finished or len(self.tokens) >= self.limit or _is_looping(text, self._prompt.question):
-            usage = Usage(self._input, len(self.tokens) - self._start + ended, cache_read=self.reused)
+            usage = Usage(self._input, len(self.tokens) - self._start + ended, cache_read=self.cached_tokens)
             text = self._prompt.opening + text[: min(stops, default=None)]
             self.reply = Reply(text, usage, cut_off=not finished)
 
     def draft(self) -> list[int]:
-        """Guess the next tokens: answers mostly copy, so take what followed the longest match of the end."""
-        if self.choices is not None:
+        """Guess the next tokens: replies mostly copy, so take what followed the last tokens earlier."""
+        if self.allowed is not None:
             return []
         tokens, last = self.tokens, len(self.tokens) - 1
         longest, after = 0, 0

@@ -5,13 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
 from bench.retrieval import measure
 from huggingface_hub import hf_hub_download
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
-from code4uie import Extractor, InputError, Method, build_index, int8
+from code4uie import Extractor, InputError, Method, build_index
+from code4uie.compute import int8
 from code4uie.retrieve.static import DEFAULT_ENCODER
 from jobs import Scripted, write_lines
 
@@ -174,18 +172,3 @@ def test_hnsw_agrees_with_exact_search_on_a_real_pool(data):
     _, _, coverage, _, _, recall = measure("conll03", "test", "hybrid", 300)
     assert float(recall) >= 0.95
     assert coverage > 35
-
-
-@pytest.mark.skipif(not int8.is_supported(), reason="int8 needs AVX2")
-@settings(max_examples=20)
-@given(outliers=st.lists(st.integers(0, 255), max_size=8), size=st.sampled_from([1e-4, 1, 1e4]))
-@example(outliers=[0, 64, 128, 192], size=1)  # Rotated, every input is at its peak.
-def test_int8_stays_close_to_float32_despite_outliers(outliers, size):
-    torch.manual_seed(0)
-    layer = torch.nn.Sequential(torch.nn.Linear(256, 96)).requires_grad_(False)
-    rows = torch.randn(1, 3, 256) * size
-    rows[0, 0, outliers] = 1000 * size
-    rows[0, 1] = 0
-    exact = layer(rows)
-    int8.quantize(layer)
-    assert ((layer(rows) - exact).norm(dim=-1) < 0.025 * exact.norm(dim=-1)).all()

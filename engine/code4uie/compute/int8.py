@@ -24,7 +24,7 @@ def is_supported() -> bool:
 def quantize(network: nn.Module) -> None:
     """Replace the linear layers in place."""
     for parent in list(network.modules()):
-        inputs = _Inputs()
+        inputs = _InputQuantizer()
         for name, child in parent.named_children():
             if type(child) is nn.Linear and child.in_features % _BLOCK == 0:
                 setattr(parent, name, _Linear(child, inputs))
@@ -38,23 +38,23 @@ def _scales(rows: Tensor) -> Tensor:
     return rows.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(127)
 
 
-class _Inputs:
-    """Prepares an input once for sibling layers that all read it, such as the query, key and value."""
+class _InputQuantizer:
+    """Quantizes an input once for sibling layers that all read it, such as the query, key and value."""
 
     def __init__(self) -> None:
         self._last: Callable[[], Tensor | None] = lambda: None
 
-    def prepare(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def quantize(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         if rows is not self._last():
             rotated = _rotated(rows)
             scales = _scales(rotated)
-            self._prepared = rotated.div_(scales).add_(_INPUT_OFFSET + 0.5).to(torch.uint8), scales
+            self._quantized = rotated.div_(scales).add_(_INPUT_OFFSET + 0.5).to(torch.uint8), scales
             self._last = weakref.ref(rows)
-        return self._prepared
+        return self._quantized
 
 
 class _Linear(nn.Module):
-    def __init__(self, linear: nn.Linear, inputs: _Inputs) -> None:
+    def __init__(self, linear: nn.Linear, inputs: _InputQuantizer) -> None:
         super().__init__()
         weights = _rotated(linear.weight.detach().float())
         # AVX2 adds neighbouring products in 16 bits, so the sum of two neighbours must fit in a byte too.
@@ -69,7 +69,7 @@ class _Linear(nn.Module):
         self.bias = linear.bias
 
     def forward(self, rows: Tensor) -> Tensor:
-        integers, scales = self._inputs.prepare(rows)
+        integers, scales = self._inputs.quantize(rows)
         output: Tensor = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, 0, *self._operands, 1.0, 0, torch.float32, "none", [], ""
         )
