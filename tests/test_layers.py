@@ -10,8 +10,7 @@ PACKAGE = Path(code4uie.__file__).parent
 LAYERS = [
     "errors",
     "options",
-    "hardware",
-    "int8",
+    "compute",
     "records",
     "blocking",
     "schema",
