@@ -68,7 +68,7 @@ class Hybrid:
         neighbours = self.graph.nearest(vectors, max(count, _NEIGHBOURS))
         candidates = np.sort(np.hstack([neighbours, self._postings[words].reshape(len(texts), -1)]), axis=1)
 
-        scores = _SIMILARITY_WEIGHT * np.einsum("qcd,qd->qc", self.graph.vectors[candidates], vectors)
+        scores = _SIMILARITY_WEIGHT * np.einsum("qcd,qd->qc", self.graph.vectors.take(candidates, 0), vectors)
         scores -= _LENGTH_PENALTY * self._lengths[candidates]
         scores[:, 1:][candidates[:, 1:] == candidates[:, :-1]] = -np.inf
         scores[candidates < 0] = -np.inf
@@ -94,10 +94,10 @@ class Hybrid:
 
     def _shared_words(self, words: Positions, candidates: Positions) -> NDArray[np.float32]:
         """For each query, candidate and query word: 1 where the candidate has that word."""
-        theirs = np.ascontiguousarray(self._example_words[candidates].transpose(2, 0, 1))
+        # Queries are the last axis, so that numpy compares long contiguous rows.
+        theirs = np.ascontiguousarray(self._example_words.take(candidates.T, 0).transpose(2, 0, 1))
         ours = np.ascontiguousarray(words.T, dtype=np.int32)
-        shared = np.stack([(theirs == word[:, None]).any(axis=0) for word in ours], axis=2)
-        return shared.astype(np.float32)
+        return np.array([(theirs == word).any(axis=0) for word in ours]).T.astype(np.float32, order="C")
 
 
 def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:

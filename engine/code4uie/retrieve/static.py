@@ -59,7 +59,7 @@ def _word_tokenizer(folder: Path) -> Callable[[str], list[int]]:
 
 def _pooled(table: Vectors, ids: list[list[int]]) -> Vectors:
     starts = np.cumsum([0, *map(len, ids[:-1])])
-    sums: Vectors = np.add.reduceat(table[np.fromiter(chain.from_iterable(ids), np.int64)], starts)
+    sums: Vectors = np.add.reduceat(table.take(np.fromiter(chain.from_iterable(ids), np.int64), 0), starts)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) + np.float32(1e-9)
     return sums
 
