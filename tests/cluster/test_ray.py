@@ -18,7 +18,7 @@ OWN_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "
 def test_without_ray_the_message_fits_the_python(job, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     advice = {14: 'pip install ".[ray]"', 15: "no build for Python 3.15"}[sys.version_info.minor]
-    done = job.run("--ray", "local")
+    done = job.run("--ray", "auto")
     assert (done.status, job.paid) == (2, 0)
     assert advice in done.err
 
