@@ -1,4 +1,4 @@
-"""One attempt at one request, over aiohttp."""
+"""A model behind HTTP: one attempt at one request."""
 
 import sys
 import urllib.request
@@ -10,47 +10,45 @@ from typing import Any
 import aiohttp
 import orjson
 
+from code4uie.call.connection import Connection
 from code4uie.call.faults import Cause, TryAgain
 from code4uie.call.model import Reply, Usage
-from code4uie.call.providers.base import Allowance, Provider
-from code4uie.call.providers.openai import OpenAI, cut_off_body
+from code4uie.call.providers.base import Provider
+from code4uie.call.providers.ollama import was_truncated
+from code4uie.call.providers.openai import OpenAI
 from code4uie.call.providers.optional import is_named
-from code4uie.call.providers.responses import BadRequest, complaint_in, error_of, ran_out_of_room
-from code4uie.errors import CallFailed, JobStopped, PromptTooLong
+from code4uie.call.responses import (
+    BadRequest,
+    RateLimit,
+    complaint_in,
+    cut_off_body,
+    error_of,
+    ran_out_of_room,
+)
+from code4uie.errors import JobStopped, PromptTooLong
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import chat_tokens, estimate_tokens
 from code4uie.records import Json
 
-MAX_RESPONSE_BYTES = 16_000_000
 _SPARE_FILES = 64
 
 
 class HttpModel:
     def __init__(
-        self,
-        provider: Provider,
-        session: aiohttp.ClientSession,
-        on_limits: Callable[[Iterable[Allowance]], None],
+        self, provider: Provider, connection: Connection, on_limits: Callable[[Iterable[RateLimit]], None]
     ) -> None:
-        self._provider = provider
-        self._session = session
-        self._on_limits = on_limits
-        self._url = provider.url(provider.path)
+        self._provider, self._connection, self._on_limits = provider, connection, on_limits
+        self._url = provider.endpoint.url_of(provider.path)
 
     async def complete(self, prompt: Prompt) -> Reply:
         sent = self._provider.request(prompt, call=prompt.messages)
-        payload = aiohttp.BytesPayload(orjson.dumps(sent), content_type="application/json")
-        try:
-            async with self._session.post(self._url, data=payload, allow_redirects=False) as response:
-                body = await read_body(response)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise network_fault(error, self._provider) from None
-        self._on_limits(self._provider.allowances(response.headers))
-        reply = interpret(self._provider, response.status, body, response.headers, sent, prompt.messages)
+        status, body, headers = await self._connection.post(self._url, orjson.dumps(sent))
+        self._on_limits(self._provider.rate_limits(headers))
+        reply = interpret(self._provider, status, body, headers, sent, prompt.messages)
         if not reply.usage.input:  # Limits and the budget need a figure, even from a server that gives none.
             output = prompt.max_tokens if reply.cut_off else estimate_tokens(reply.text)
             return replace(reply, usage=Usage(chat_tokens(prompt), reply.usage.output or output))
-        if response.ok and body.get("system_fingerprint") == "fp_ollama" and _was_truncated(prompt, reply):
+        if status == 200 and was_truncated(prompt, body, reply.usage):
             raise PromptTooLong("Ollama cut the prompt to fit its context")
         return reply
 
@@ -60,7 +58,7 @@ def interpret(
 ) -> Reply:
     """The reply in a response, or else its error. For a batch, `sent` is any one of its requests."""
     if status == 200 and isinstance(body, str):
-        page = " ".join(provider.redact(body).split())[:200]
+        page = " ".join(provider.endpoint.redact(body).split())[:200]
         raise TryAgain(Cause.REJECTED, f"HTTP 200, but not JSON: {page}")
     try:
         if status == 200 and (error := _error_inside(body)):
@@ -73,9 +71,9 @@ def interpret(
             provider.optional.accepted(sent, call)
             return reply
     except AttributeError, LookupError, TypeError:
-        shown = provider.redact(str(body))[:200]
+        shown = provider.endpoint.redact(str(body))[:200]
         raise TryAgain(Cause.DROPPED, f"the response is no chat reply: {shown}") from None
-    fault = error_of(status, body, headers, provider.redact)
+    fault = error_of(status, body, headers, provider.endpoint.redact)
     if isinstance(fault, BadRequest):
         complaint = complaint_in(body)
         for name in provider.endpoint.extra:
@@ -94,39 +92,9 @@ def _error_inside(body: Json) -> Any:
     return body.get("error")
 
 
-async def read_body(response: aiohttp.ClientResponse) -> Any:
-    """The JSON, or else the text, as a proxy's error page is."""
-    raw = await response.content.readany()
-    if not response.content.at_eof():
-        buffer = bytearray(raw)
-        async for chunk in response.content.iter_any():
-            buffer += chunk
-            if len(buffer) > MAX_RESPONSE_BYTES:
-                raise CallFailed(f"the response is larger than the limit of {MAX_RESPONSE_BYTES:,} bytes")
-        raw = bytes(buffer)
-    try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        return raw.decode(errors="replace")
-
-
-def network_fault(error: Exception, provider: Provider) -> Exception:
-    host = provider.endpoint.url.host_port_subcomponent
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return JobStopped(f"{host} has a certificate that cannot be trusted: {error.certificate_error}")
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return TryAgain(Cause.UNREACHABLE, f"the proxy answered {error.status} for {host}")
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        return TryAgain(
-            Cause.UNREACHABLE, f"cannot connect to {host} ({getattr(error, 'strerror', None) or 'timed out'})"
-        )
-    if isinstance(error, TimeoutError):
-        return TryAgain(Cause.TIMEOUT, f"{host} did not answer in time")
-    return TryAgain(Cause.DROPPED, f"the connection to {host} broke ({type(error).__name__})")
-
-
 @asynccontextmanager
-async def open_session(provider: Provider, timeout: float) -> AsyncIterator[aiohttp.ClientSession]:
+async def open_session(provider: Provider, timeout: float) -> AsyncIterator[Connection]:
+    provider.endpoint.check_key()
     url = provider.endpoint.url
     # aiohttp's trust_env would look the proxy up for every request, and send what is in .netrc too.
     bypass = url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or "")
@@ -134,11 +102,11 @@ async def open_session(provider: Provider, timeout: float) -> AsyncIterator[aioh
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers=provider.headers(),
+        headers=provider.headers(provider.endpoint.key.fixed()),
         proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
         timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=30),
     ) as session:
-        yield session
+        yield Connection(provider.endpoint, session, provider.headers)
 
 
 def sockets_allowed(wanted: int) -> int:
@@ -154,8 +122,3 @@ def sockets_allowed(wanted: int) -> int:
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard))
     return max(1, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES)
-
-
-def _was_truncated(prompt: Prompt, reply: Reply) -> bool:
-    """Ollama's OpenAI-style API cuts a long prompt silently. Only its count of tokens shows it."""
-    return reply.usage.input < 0.8 * chat_tokens(prompt)

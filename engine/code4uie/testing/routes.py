@@ -15,6 +15,7 @@ from code4uie.testing.wires import ANTHROPIC, OLLAMA, OPENAI, Wire, require
 CHAT_PATHS = {
     "/v1/chat/completions": OPENAI,
     "/openai/v1/chat/completions": OPENAI,
+    "/v1beta/openai/chat/completions": OPENAI,
     "/v1/messages": ANTHROPIC,
     "/api/chat": OLLAMA,
 }

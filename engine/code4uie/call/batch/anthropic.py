@@ -29,8 +29,8 @@ class AnthropicBatches(BatchApi):
         return orjson.dumps({"custom_id": custom_id, "params": request})
 
     async def create(self, lines: list[bytes], token: str) -> str:
-        body = BytesIO(b'{"requests":[%b]}' % b",".join(lines))
-        batch = await self._json("POST", self.path, data=body, headers={"Content-Type": "application/json"})
+        body = b'{"requests":[%b]}' % b",".join(lines)
+        batch = await self._json("POST", self.path, data=lambda: self._connection.as_json(BytesIO(body)))
         return str(batch["id"])
 
     async def find(self, token: str, items: int, submitted_at: float) -> list[str]:

@@ -4,19 +4,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import aiohttp
 import orjson
 
 from code4uie.call.faults import NotFound
-from code4uie.call.http import network_fault, read_body
-from code4uie.call.providers.base import Provider
-from code4uie.call.providers.responses import error_of
+from code4uie.call.responses import error_of
 from code4uie.errors import CallFailed, JobStopped
 from code4uie.records import Json
 
-_NO_TOTAL_LIMIT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+if TYPE_CHECKING:  # Each provider names its Batch API, and aiohttp is slow to import.
+    from aiohttp import ClientResponse
+
+    from code4uie.call.connection import Connection
+
 _SIZE_LIMIT = re.compile(
     r"too.(many|large|big)|(token|request|size).limit|enqueued|at most|exceeds the (maximum|limit)"
     r"|maximum.(\w+.)?(size|number|requests|of)",
@@ -51,9 +52,8 @@ class BatchApi(ABC):
     finds_for_certain: ClassVar[bool]
     """Whether `find` can only ever return our own batch."""
 
-    def __init__(self, provider: Provider, session: aiohttp.ClientSession) -> None:
-        self._provider = provider
-        self._session = session
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
 
     @abstractmethod
     def line(self, custom_id: str, request: Json) -> bytes: ...
@@ -97,7 +97,7 @@ class BatchApi(ABC):
 
     def _error(self, status: int, body: Any, headers: Mapping[str, str]) -> Exception:
         """These requests hold no one document, so a 403 or 404 is about the account or the URL."""
-        error = error_of(status, body, headers, self._provider.redact)
+        error = error_of(status, body, headers, self._connection.endpoint.redact)
         if status in (403, 404) and not isinstance(error, JobStopped):
             return (NotFound if status == 404 else JobStopped)(f"the Batch API answered {error}")
         if isinstance(error, CallFailed) and (status == 413 or _SIZE_LIMIT.search(str(error))):
@@ -117,17 +117,11 @@ class BatchApi(ABC):
 
     async def _json(self, method: str, path: str, **options: Any) -> Any:
         async with self._request(method, path, **options) as response:
-            return await read_body(response)
+            return await self._connection.read(response)
 
     @asynccontextmanager
-    async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = self._provider.url(path)
-        try:
-            async with self._session.request(
-                method, url, allow_redirects=False, timeout=_NO_TOTAL_LIMIT, **options
-            ) as response:
-                if response.status != 200:
-                    raise self._error(response.status, await read_body(response), response.headers)
-                yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise network_fault(error, self._provider) from None
+    async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[ClientResponse]:
+        async with self._connection.transfer(method, path, **options) as response:
+            if response.status != 200:
+                raise self._error(response.status, await self._connection.read(response), response.headers)
+            yield response

@@ -3,17 +3,18 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from io import BytesIO
+from typing import TYPE_CHECKING
 
-import aiohttp
 import orjson
 
 from code4uie.call.batch.base import BatchApi, BatchTooLarge, Ended, Outcome
 from code4uie.call.faults import Cause, NotFound, TryAgain
-from code4uie.call.providers.base import Provider
-from code4uie.call.providers.openai import cut_off_body
-from code4uie.call.providers.responses import ran_out_of_room
+from code4uie.call.responses import cut_off_body, ran_out_of_room
 from code4uie.errors import Code4UIEError
 from code4uie.records import Json
+
+if TYPE_CHECKING:
+    from code4uie.call.connection import Connection
 
 _ENDPOINT = "/v1/chat/completions"
 _CLOCK_SKEW = 24 * 3600
@@ -25,8 +26,8 @@ class OpenAIBatches(BatchApi):
     path = "batches"
     finds_for_certain = True
 
-    def __init__(self, provider: Provider, session: aiohttp.ClientSession) -> None:
-        super().__init__(provider, session)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
         self._uploads: dict[str, str] = {}
         """By token, the files of batches that may or may not have been created."""
         self._input_paths: dict[str, str] = {}
@@ -37,9 +38,8 @@ class OpenAIBatches(BatchApi):
 
     async def create(self, lines: list[bytes], token: str) -> str:
         if token not in self._uploads:
-            form = aiohttp.FormData({"purpose": "batch"})
-            form.add_field("file", BytesIO(b"\n".join(lines)), filename=f"{token}.jsonl")
-            self._uploads[token] = (await self._json("POST", "files", data=form))["id"]
+            upload = await self._json("POST", "files", data=lambda: _form(lines, f"{token}.jsonl"))
+            self._uploads[token] = upload["id"]
         batch = {
             "input_file_id": self._uploads[token],
             "endpoint": _ENDPOINT,
@@ -74,7 +74,7 @@ class OpenAIBatches(BatchApi):
         if batch["status"] != "failed":
             return Ended(paths)
         error = ((batch.get("errors") or {}).get("data") or [{}])[0]
-        failure = self._provider.redact(f"{error.get('code')}: {error.get('message')}")
+        failure = self._connection.endpoint.redact(f"{error.get('code')}: {error.get('message')}")
         return Ended(paths, failure, queue_full=isinstance(self._error(400, failure, {}), BatchTooLarge))
 
     async def outcomes(self, path: str) -> AsyncIterator[Outcome]:
@@ -107,3 +107,9 @@ class OpenAIBatches(BatchApi):
         if line["error"]["code"] in ("batch_expired", "batch_cancelled"):
             return None
         return Outcome(line["custom_id"], 500, line["error"])
+
+
+def _form(lines: list[bytes], filename: str) -> Json:
+    file = BytesIO(b"\n".join(lines))
+    file.name = filename
+    return {"purpose": "batch", "file": file}

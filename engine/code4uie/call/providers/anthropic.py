@@ -3,27 +3,32 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from code4uie.call.batch.anthropic import AnthropicBatches
 from code4uie.call.model import Reply, Usage
-from code4uie.call.providers.base import Allowance, Provider, Reasoning, last_shared, turns
-from code4uie.call.providers.responses import number, reply_of
+from code4uie.call.providers.base import Provider, Reasoning, last_shared, turns
+from code4uie.call.responses import RateLimit, number, reply_of
 from code4uie.prompt.form import Prompt
 from code4uie.records import Json
 
 
 class Anthropic(Provider):
+    prefix = price_id = "anthropic"
+    default_url = "https://api.anthropic.com/v1"
     path = "messages"
+    key_variable = "ANTHROPIC_API_KEY"
+    hosts = ("api.anthropic.com",)
+    batch_api = AnthropicBatches
 
-    def headers(self) -> dict[str, str]:
-        key = {"x-api-key": self.endpoint.key} if self.endpoint.key else {}
-        return {"anthropic-version": "2026-10-21", **key}
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"anthropic-version": "2026-10-21"} | ({"x-api-key": key} if key else {})
 
-    def allowances(self, headers: Mapping[str, str]) -> Iterator[Allowance]:
+    def rate_limits(self, headers: Mapping[str, str]) -> Iterator[RateLimit]:
         # Beside the separate limits, `tokens` only repeats whichever of them is tightest.
         is_split = "anthropic-ratelimit-input-tokens-limit" in headers
         for unit in ("requests", "output-tokens", "input-tokens" if is_split else "tokens"):
             if limit := number(headers.get(f"anthropic-ratelimit-{unit}-limit")):
                 left = number(headers.get(f"anthropic-ratelimit-{unit}-remaining"))
-                yield Allowance(unit, limit, None if left is None else limit - left)
+                yield RateLimit(unit, limit, None if left is None else limit - left)
 
     def reply(self, body: Json) -> Reply:
         counts = body["usage"]

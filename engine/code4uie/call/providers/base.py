@@ -2,36 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
 
 from yarl import URL
 
+from code4uie.call.batch.base import BatchApi
+from code4uie.call.endpoint import Endpoint
 from code4uie.call.model import Reply
 from code4uie.call.providers.optional import Ladder, OptionalFields
+from code4uie.call.responses import RateLimit
+from code4uie.errors import InputError
 from code4uie.prompt.form import Prompt
 from code4uie.records import Json
 
 _REASONING_FIELDS = {"reasoning_effort", "reasoning", "thinking", "think", "output_config"}
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    model: str
-    url: URL
-    key: str | None = field(repr=False)
-    extra: Mapping[str, Any]
-    """The user's own request fields, which win over ours. None removes one."""
-
-
-class Allowance(NamedTuple):
-    """One rate limit as a response's headers state it."""
-
-    unit: str
-    per_minute: float
-    taken: float | None
-    """How much of it is now used."""
 
 
 class Reasoning(NamedTuple):
@@ -42,11 +27,21 @@ class Reasoning(NamedTuple):
 
 
 class Provider(ABC):
+    prefix: ClassVar[str]
+    """What comes before the colon in `PROVIDER:NAME`."""
+    default_url: ClassVar[str]
+    base_path: ClassVar[str] = "/v1"
+    """For a base URL that is given with no path."""
     path: ClassVar[str]
+    key_variable: ClassVar[str | None] = None
     hosts: ClassVar[tuple[str, ...]] = ()
-    """The domains that are the provider's own."""
+    """The domains that are the provider's own, and so are sent the key in `key_variable` unasked."""
     models: ClassVar[str | None] = None
     """A word in the names of its models, which tells them behind a gateway."""
+    is_free: ClassVar[bool] = False
+    price_id: ClassVar[str | None] = None
+    """Its id in the genai-prices library."""
+    batch_api: type[BatchApi] | None = None
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -54,6 +49,17 @@ class Provider(ABC):
         users_choice = _REASONING_FIELDS.intersection(endpoint.extra)
         reasoning = [{}] if users_choice else [*off, *low, {}]
         self.optional = OptionalFields(self._ladders(reasoning), endpoint.extra)
+
+    @classmethod
+    def base_url(cls, given: str | None) -> URL:
+        try:
+            url = URL((given or cls.default_url).strip())
+        except ValueError:
+            url = URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise InputError("the base URL must start with http:// or https:// and name a host")
+        path = url.path.rstrip("/").removesuffix(f"/{cls.path}")
+        return url.with_path(path or cls.base_path).with_query(url.query)
 
     @classmethod
     def owns(cls, url: URL) -> bool:
@@ -85,12 +91,8 @@ class Provider(ABC):
         has_moved = learnt.get("host") != self.endpoint.url.host_port_subcomponent
         self.optional.restore(learnt | {"proven": False} if has_moved else learnt)
 
-    def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
-
-    def url(self, path: str) -> URL:
-        base = self.endpoint.url
-        return base.with_path(f"{base.path.rstrip('/')}/{path}").with_query(base.query)
+    def headers(self, key: str | None) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if key else {}
 
     def request(self, prompt: Prompt, *, cache: bool = True, call: Hashable = None) -> Json:
         """`call` tells an online call from the others, so that it can try other optional fields alone."""
@@ -99,15 +101,8 @@ class Provider(ABC):
         body = {"model": self.endpoint.model, **optional, **fields}
         return merged(body, self.endpoint.extra) if self.endpoint.extra else body
 
-    def allowances(self, headers: Mapping[str, str]) -> Iterator[Allowance]:
+    def rate_limits(self, headers: Mapping[str, str]) -> Iterator[RateLimit]:
         return iter(())
-
-    def redact(self, text: str) -> str:
-        url = self.endpoint.url
-        in_query = (value for name, value in url.query.items() if "key" in name.lower())
-        for secret in filter(None, (self.endpoint.key, url.password, *in_query)):
-            text = text.replace(secret, "[key]")
-        return text
 
 
 def turns(prompt: Prompt) -> list[Json]:

@@ -5,6 +5,7 @@ from code4uie.call.providers.openai import OpenAI
 
 
 class DeepSeek(OpenAI):
+    price_id = "deepseek"
     hosts = ("api.deepseek.com",)
     models = "deepseek"
 

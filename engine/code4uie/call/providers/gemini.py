@@ -10,8 +10,14 @@ from code4uie.records import Json
 
 
 class Gemini(OpenAI):
+    prefix = "gemini"
+    price_id = "google"
+    base_path = "/v1beta/openai"
+    default_url = f"https://generativelanguage.googleapis.com{base_path}"
+    key_variable = "GEMINI_API_KEY"
     hosts = ("generativelanguage.googleapis.com",)
     models = "gemini-"
+    batch_api = None
 
     def reply(self, body: Json) -> Reply:
         if "usage" in body and not body.get("choices"):

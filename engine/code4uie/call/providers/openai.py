@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping
 from math import isclose
+from typing import ClassVar
 
+from code4uie.call.batch.base import BatchApi
+from code4uie.call.batch.openai import OpenAIBatches
 from code4uie.call.faults import Declined
 from code4uie.call.model import Reply, Usage
-from code4uie.call.providers.base import Allowance, Provider, Reasoning, last_shared, turns
+from code4uie.call.providers.base import Provider, Reasoning, last_shared, turns
 from code4uie.call.providers.optional import Ladder
-from code4uie.call.providers.responses import NORMAL_ENDINGS, duration, number, reply_of
+from code4uie.call.responses import NORMAL_ENDINGS, RateLimit, duration, number, reply_of
 from code4uie.prompt.form import Prompt
-from code4uie.prompt.tokens import TOKENS_A_MESSAGE, estimate_tokens
 from code4uie.records import Json
 
 _DAY = 86_400
@@ -31,7 +33,17 @@ def efforts(*levels: str) -> Ladder:
 
 
 class OpenAI(Provider):
+    prefix = "openai"
+    price_id: ClassVar[str | None] = "openai"
+    default_url = "https://api.openai.com/v1"
     path = "chat/completions"
+    key_variable: ClassVar[str | None] = "OPENAI_API_KEY"
+    hosts: ClassVar[tuple[str, ...]] = ("api.openai.com",)
+    batch_api: type[BatchApi] | None = OpenAIBatches
+
+    def __init_subclass__(cls) -> None:
+        """Other servers inherit this wire, but never OpenAI's key."""
+        cls.key_variable, cls.hosts = vars(cls).get("key_variable"), vars(cls).get("hosts", ())
 
     def reply(self, body: Json) -> Reply:
         choice, usage = body["choices"][0], usage_in(body)
@@ -47,7 +59,7 @@ class OpenAI(Provider):
             content = "".join(part["text"] for part in content if part["type"] == "text")
         return reply_of(content, usage, ending, body.get("model"))
 
-    def allowances(self, headers: Mapping[str, str]) -> Iterator[Allowance]:
+    def rate_limits(self, headers: Mapping[str, str]) -> Iterator[RateLimit]:
         for unit, size, remaining, window, reset in _LIMIT_HEADERS:
             if size in headers and (limit := number(headers[size])):
                 left = number(headers.get(remaining))
@@ -61,7 +73,7 @@ class OpenAI(Provider):
                     continue
                 # A longer window sets no pace: spread over a day, 1,000 requests would be one in 86 s.
                 if (seconds := seconds or 60) <= 60:
-                    yield Allowance(unit, limit * 60 / seconds, taken)
+                    yield RateLimit(unit, limit * 60 / seconds, taken)
 
     def _counts_a_day(self, limit: float, taken: float | None, reset: str | None) -> bool:
         """A header may give a daily limit without saying so. The time that it takes to refill shows it."""
@@ -69,8 +81,7 @@ class OpenAI(Provider):
         return seconds > 120 or bool(taken and isclose(seconds * limit / taken, _DAY, rel_tol=0.02))
 
     def _is_openai_model(self) -> bool:
-        endpoint = self.endpoint
-        return endpoint.url.host == "api.openai.com" or bool(re.match(r"gpt-\d|o\d", endpoint.model))
+        return OpenAI.owns(self.endpoint.url) or bool(re.match(r"gpt-\d|o\d", self.endpoint.model))
 
     def _less_reasoning(self) -> Reasoning:
         model = self.endpoint.model.lower()
@@ -109,14 +120,3 @@ def usage_in(body: Json) -> Usage:
     # Some servers count reasoning in the total alone.
     written = max(written, (counts.get("total_tokens") or 0) - given)
     return Usage(given, written, cached.get("cached_tokens") or 0, cached.get("cache_write_tokens") or 0)
-
-
-def cut_off_body(sent: Json) -> Json:
-    """The response that a request would have had if its cap, all spent on reasoning, were not an error."""
-    contents = [message["content"] for message in sent["messages"]]
-    texts = [content if isinstance(content, str) else content[0]["text"] for content in contents]
-    usage = {
-        "prompt_tokens": sum(estimate_tokens(text) + TOKENS_A_MESSAGE for text in texts),
-        "completion_tokens": sent.get("max_completion_tokens") or sent.get("max_tokens"),
-    }
-    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": usage}

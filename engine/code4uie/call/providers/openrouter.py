@@ -7,6 +7,7 @@ from code4uie.call.providers.openai import OpenAI
 
 
 class OpenRouter(OpenAI):
+    price_id = "openrouter"
     hosts = ("openrouter.ai",)
 
     def _less_reasoning(self) -> Reasoning:

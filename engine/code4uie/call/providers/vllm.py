@@ -5,6 +5,11 @@ from code4uie.call.providers.openai import OpenAI
 
 
 class Vllm(OpenAI):
+    prefix = "vllm"
+    default_url = "http://127.0.0.1:8000/v1"
+    is_free = True
+    price_id = batch_api = None
+
     def _is_openai_model(self) -> bool:
         return False
 

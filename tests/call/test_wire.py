@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from code4uie.call.batch import BATCH_APIS
 from code4uie.call.batch.base import BatchTooLarge
 from code4uie.call.faults import Cause, Declined, NotFound, TryAgain
 from code4uie.call.http import HttpModel, interpret, open_session
@@ -58,14 +57,14 @@ def ask(server, answer, model="openai:m"):
 
 
 @asynccontextmanager
-async def batch_api(provider, service="openai"):
+async def batch_api(provider):
     async with open_session(provider, 10) as session:
-        yield BATCH_APIS[service](provider, session)
+        yield provider.batch_api(session)
 
 
-def batch_round(provider, questions, service="openai"):
+def batch_round(provider, questions):
     async def main():
-        async with batch_api(provider, service) as api:
+        async with batch_api(provider) as api:
             lines = [api.line(q, provider.request(prompt(q, cap=777), cache=False)) for q in questions]
             sent, results = provider.request(prompt("Any."), cache=False), {}
             batch_id = await api.create(lines, "token")
@@ -302,7 +301,7 @@ def test_a_refused_batch_leaves_no_file(server, monkeypatch, fault, meaning):
 @pytest.mark.parametrize("limit", [{"batch_max_items": 1}, {"batch_max_bytes": 9}])
 def test_a_size_limit_is_told_as_such(limit):
     with Simulator(**limit) as server, pytest.raises(BatchTooLarge):
-        batch_round(make("anthropic:m", server.url), "ab", "anthropic")
+        batch_round(make("anthropic:m", server.url), "ab")
 
 
 @pytest.mark.parametrize(

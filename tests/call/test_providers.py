@@ -10,6 +10,7 @@ import pydantic
 import pytest
 
 from code4uie.call.providers import provider_for
+from code4uie.errors import InputError
 from code4uie.testing import Fault
 from jobs import documents, write_lines
 
@@ -38,7 +39,7 @@ def canned():
         server.shutdown()
 
 
-@pytest.mark.parametrize("service", ["openai", "azure", "anthropic", "ollama", "vllm", "llamacpp"])
+@pytest.mark.parametrize("service", ["openai", "azure", "anthropic", "gemini", "ollama", "vllm", "llamacpp"])
 def test_each_provider_finishes_a_job_with_its_key(job, service, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     job.model, job.server.api_key = f"{service}:simulated", KEY
@@ -79,12 +80,28 @@ def test_requests_fit_the_official_sdks_types(job, model, shape):
         ("azure", "https://notopenai.azure.com", False),
         ("anthropic", "http://127.0.0.1:1", False),
         ("vllm", None, False),
+        ("vllm", "https://api.openai.com/v1", False),
+        ("gemini", None, True),
+        ("openai", "https://generativelanguage.googleapis.com/v1beta/openai/", True),
+        ("openai", "https://api.deepseek.com", False),
+        ("openai", "https://openrouter.ai/api/v1", False),
     ],
 )
 def test_a_providers_key_goes_only_to_its_own_host(service, url, is_sent, monkeypatch):
-    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"):
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY"):
         monkeypatch.setenv(variable, KEY)
-    assert (KEY in str(provider_for(service, "m", url, None, {}).headers())) == is_sent
+    provider = provider_for(service, "m", url)  # Nothing is sent.
+    assert (KEY in str(provider.headers(provider.endpoint.key.fixed()))) == is_sent
+
+
+def test_openai_with_geminis_url_is_gemini_and_is_made_with_no_key(monkeypatch):
+    monkeypatch.delenv("GEMINI_API_KEY", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    gemini = provider_for("gemini", "gemini-3-flash")
+    provider = provider_for("openai", "tuned", str(gemini.endpoint.url))
+    assert (type(provider), provider.price_id, gemini.reasons) == (type(gemini), "google", True)
+    with pytest.raises(InputError, match="GEMINI_API_KEY"):
+        provider.endpoint.check_key()
 
 
 @pytest.mark.parametrize("status", [400, 401])

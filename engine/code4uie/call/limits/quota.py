@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 from asyncio_throttle.throttler import Throttler
 
+from code4uie.call.limits.inferred_rate import InferredRate
 from code4uie.call.model import Usage
-from code4uie.call.providers.base import Allowance
-from code4uie.call.refusals import Refusals
+from code4uie.call.responses import RateLimit
 
 _HEADROOM = 0.985  # For jitter between our clock and the server's.
 
 
-class Size(NamedTuple):
+class CallSize(NamedTuple):
     usage: Usage
     chars: int
     cap: int
 
 
-Charge = Callable[[Size], float]
+Charge = Callable[[CallSize], float]
 
 _CHARGE_BY_UNIT: dict[str, Charge] = {
     "tpm": lambda call: call.usage.input + call.usage.output,
@@ -30,7 +30,7 @@ _CHARGE_BY_UNIT: dict[str, Charge] = {
     "output-tokens": lambda call: call.usage.output,
 }
 # Servers differ in what a call takes from a plain token limit. The first of these is OpenAI's stated rule.
-_WAYS_TO_CHARGE: tuple[Charge, ...] = (
+_TOKEN_RULES: tuple[Charge, ...] = (
     lambda call: max(call.chars / 4, call.cap),
     lambda call: max(call.usage.input, call.cap),
     lambda call: call.usage.input + call.cap,
@@ -39,69 +39,74 @@ _WAYS_TO_CHARGE: tuple[Charge, ...] = (
 
 
 class Quota:
-    def __init__(self, rpm: float | None, tpm: float | None) -> None:
+    def __init__(
+        self, rpm: float | None, tpm: float | None, clock: Callable[[], float] = perf_counter
+    ) -> None:
+        self._clock = clock
         self.seconds_waited = 0.0
         self._gate = asyncio.Lock()
         self._rpm_ceiling = self._rpm = rpm or math.inf
-        self._requests = _Pace(math.inf, catch_up=0.05)
+        self._requests = _Pace(math.inf, clock(), catch_up=0.05)
         self._throttler = Throttler(rate_limit=1, retry_interval=0.002)
-        self._tokens = {"tpm": _Pace(tpm / 60)} if tpm else {}
-        self._charges = defaultdict(lambda: _WAYS_TO_CHARGE[0], _CHARGE_BY_UNIT)
+        self._tokens = {"tpm": _Pace(tpm / 60, clock())} if tpm else {}
+        self._charges = defaultdict(lambda: _TOKEN_RULES[0], _CHARGE_BY_UNIT)
         self._first_taken: dict[str, float] = {}
-        self._refusals = Refusals()
-        self._latest = Size(Usage(300, 50), chars=1_000, cap=0)
+        self._inferred = InferredRate(clock)
+        self._latest = CallSize(Usage(300, 50), chars=1_000, cap=0)
 
     async def admit(self, chars: int, cap: int) -> dict[str, float]:
         """Wait for a call's turn. Returns the tokens reserved from each limit, for `settle`."""
         reserved: dict[str, float] = {}
-        if self._rpm < math.inf or self._tokens or self._refusals.seen:
+        if self._rpm < math.inf or self._tokens or self._inferred.was_refused:
             async with self._gate:
-                started = perf_counter()
+                started = self._clock()
                 await self._turn()
-                now = perf_counter()
+                now = self._clock()
                 self.seconds_waited += now - started
                 self._requests.take(1, now)
                 like = self._latest
-                expected = Size(like.usage._replace(input=like.usage.input * chars // like.chars), chars, cap)
+                expected = CallSize(
+                    like.usage._replace(input=like.usage.input * chars // like.chars), chars, cap
+                )
                 for unit, pace in self._tokens.items():
                     reserved[unit] = max(0, self._charges[unit](expected))
                     pace.take(reserved[unit], now)
-        self._refusals.note_sent()
+        self._inferred.note_sent()
         return reserved
 
     def settle(self, reserved: dict[str, float], usage: Usage, chars: int, cap: int) -> None:
         if not self._tokens:
             return
-        call = self._latest = Size(usage, chars, cap)
+        call = self._latest = CallSize(usage, chars, cap)
         while self._first_taken:
             # The first call goes alone, so what the limit then lacks shows how this server charges.
             unit, taken = self._first_taken.popitem()
-            nearest = min(_WAYS_TO_CHARGE, key=lambda charge: abs(charge(call) - taken))
+            nearest = min(_TOKEN_RULES, key=lambda charge: abs(charge(call) - taken))
             if abs(nearest(call) - taken) < 0.1 * taken:
                 self._charges[unit] = nearest
         for unit, pace in self._tokens.items():
             pace.free_at += (self._charges[unit](call) - reserved.get(unit, 0)) / pace.rate
 
-    def learn(self, allowances: Iterable[Allowance]) -> None:
-        for unit, per_minute, taken in allowances:
+    def learn(self, rate_limits: Iterable[RateLimit]) -> None:
+        for unit, per_minute, taken in rate_limits:
             if unit == "requests":
                 self._rpm = min(per_minute, self._rpm_ceiling)
             elif unit in self._tokens:
                 self._tokens[unit].rate = per_minute / 60 * _HEADROOM
             else:
-                self._tokens[unit] = _Pace(per_minute / 60 * _HEADROOM)
+                self._tokens[unit] = _Pace(per_minute / 60 * _HEADROOM, self._clock())
                 if unit not in _CHARGE_BY_UNIT and taken is not None:
                     self._first_taken[unit] = taken
 
     def refused(self, sent_at: float, retry_after: float | None) -> None:
         knows_limits = self._rpm < math.inf or bool(self._tokens)
-        self._refusals.note_refused(sent_at, retry_after, knows_limits=knows_limits)
+        self._inferred.note_refused(sent_at, retry_after, knows_limits=knows_limits)
 
     async def _turn(self) -> None:
         paces = (self._requests, *self._tokens.values())
-        while (wait := max(self._refusals.paused_until, *(p.free_at for p in paces)) - perf_counter()) > 0:
+        while (wait := max(self._inferred.paused_until, *(p.free_at for p in paces)) - self._clock()) > 0:
             await asyncio.sleep(min(max(wait, 0.001), 1))  # A refund may bring the turn forward.
-        rate = self._requests.rate = min(self._rpm / 60 * _HEADROOM, self._refusals.rate())
+        rate = self._requests.rate = min(self._rpm / 60 * _HEADROOM, self._inferred.per_second())
         if rate < math.inf:
             # The pace makes up for a late start. This keeps that from crowding any one second.
             self._throttler.rate_limit = max(1, int(rate))
@@ -112,9 +117,9 @@ class Quota:
 class _Pace:
     """Spends an allowance evenly: each take moves the next turn on by the time it is worth."""
 
-    def __init__(self, rate: float, catch_up: float = 0.02) -> None:
+    def __init__(self, rate: float, now: float, catch_up: float = 0.02) -> None:
         self.rate = rate
-        self.free_at = perf_counter()
+        self.free_at = now
         self._catch_up = catch_up
 
     def take(self, amount: float, now: float) -> None:

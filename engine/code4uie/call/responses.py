@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from code4uie.call.faults import Cause, Declined, TryAgain
 from code4uie.call.model import Reply, Usage
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
+from code4uie.prompt.tokens import TOKENS_A_MESSAGE, estimate_tokens
+from code4uie.records import Json
 
 NORMAL_ENDINGS = {"stop", "stop_sequence", "end_turn", "end", "eos", "eos_token", "complete", "finished"}
 _OUT_OF_ROOM = re.compile(r"length|max_\w*tokens|context_window|token_limit")
@@ -36,6 +38,15 @@ _TEXT_REFUSED = re.compile(
     re.IGNORECASE,
 )
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
+
+
+class RateLimit(NamedTuple):
+    """One limit as a response's headers state it."""
+
+    unit: str
+    per_minute: float
+    taken: float | None
+    """How much of it is now used."""
 
 
 class BadRequest(CallFailed):
@@ -79,6 +90,17 @@ def error_of(status: int, body: Any, headers: Mapping[str, str], redact: Callabl
 def ran_out_of_room(status: int, body: Any) -> bool:
     """OpenAI answers with a 400, not a cut-off reply, when reasoning has used the whole cap."""
     return status == 400 and "could not finish the message" in complaint_in(body).lower()
+
+
+def cut_off_body(sent: Json) -> Json:
+    """The response that a request would have had if its cap, all spent on reasoning, were not an error."""
+    contents = [message["content"] for message in sent["messages"]]
+    texts = [content if isinstance(content, str) else content[0]["text"] for content in contents]
+    usage = {
+        "prompt_tokens": sum(estimate_tokens(text) + TOKENS_A_MESSAGE for text in texts),
+        "completion_tokens": sent.get("max_completion_tokens") or sent.get("max_tokens"),
+    }
+    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": usage}
 
 
 def complaint_in(body: Any) -> str:

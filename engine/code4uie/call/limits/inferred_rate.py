@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from time import perf_counter
+from collections.abc import Callable
 
 _LOGGED = 20_000
 _ENOUGH_TO_JUDGE = 30
@@ -13,9 +13,10 @@ _IGNORE_SECONDS = 60
 _QUICK_CREEP_SECONDS, _CREEP_SECONDS = 4.0, 40.0
 
 
-class Refusals:
-    def __init__(self) -> None:
-        self.seen = False
+class InferredRate:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self.was_refused = False
         self.paused_until = 0.0
         self._sent: deque[float] = deque(maxlen=_LOGGED)
         self._refused: deque[float] = deque(maxlen=_LOGGED)
@@ -26,17 +27,17 @@ class Refusals:
         self._futile_cuts = self._pauses = 0
         self._ignored_until = 0.0
 
-    def rate(self) -> float:
+    def per_second(self) -> float:
         if self._rate is None:
             return math.inf
-        return self._rate * (1 + 0.01 * ((perf_counter() - self._cut_at) / self._creep_seconds) ** 3)
+        return self._rate * (1 + 0.01 * ((self._clock() - self._cut_at) / self._creep_seconds) ** 3)
 
     def note_sent(self) -> None:
-        self._sent.append(perf_counter())
+        self._sent.append(self._clock())
         self._sent_since_cut += 1
 
     def note_refused(self, sent_at: float, retry_after: float | None, *, knows_limits: bool) -> None:
-        now, is_first, self.seen = perf_counter(), not self.seen, True
+        now, is_first, self.was_refused = self._clock(), not self.was_refused, True
         self._refused.append(sent_at)
         if now < self._ignored_until:
             return
@@ -61,7 +62,7 @@ class Refusals:
         came_soon = self._sent_since_cut < 30 + 2 * self._rate
         self._futile_cuts = self._futile_cuts + 1 if came_soon else 0
         if self._futile_cuts < _FUTILE_CUTS:
-            lowered = self.rate() * (0.92 if came_soon else 0.98)
+            lowered = self.per_second() * (0.92 if came_soon else 0.98)
             self._set(
                 min(max(accepted, self._rate / 2), lowered),
                 _CREEP_SECONDS if is_founded else _QUICK_CREEP_SECONDS,
