@@ -12,8 +12,8 @@ import tenacity
 
 from code4uie.call.cost import Budget
 from code4uie.call.faults import Cause, Declined, TryAgain
+from code4uie.call.limits.quota import Quota
 from code4uie.call.model import Model, Reply
-from code4uie.call.quota import Quota
 from code4uie.call.thinking import Thinking
 from code4uie.call.window import Window
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
