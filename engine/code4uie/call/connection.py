@@ -19,10 +19,12 @@ MAX_RESPONSE_BYTES = 16_000_000
 KEY_SECONDS = 30.0
 """How long a key that expires is used before its source is asked again. Such sources renew minutes early."""
 _KEY_TIMEOUT = 60
-_NO_TOTAL_LIMIT = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
 
 
 class Connection:
+    FOR_FILES = aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+    """A transfer that may be large has no limit on its whole time."""
+
     def __init__(
         self, endpoint: Endpoint, session: aiohttp.ClientSession, headers: Callable[[str], Mapping[str, str]]
     ) -> None:
@@ -32,36 +34,22 @@ class Connection:
         self._fetched_at = -math.inf
         self._fetching = asyncio.Lock()
 
-    async def send(
+    @asynccontextmanager
+    async def request(
         self, method: str, url: URL, data: Callable[[], Any] | None = None, **options: Any
-    ) -> aiohttp.ClientResponse:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         """`data` makes the body, as a request is sent again if its key turns out to have expired."""
         refused = None
-        while True:
-            headers = await self._fresh_key(refused) if self.endpoint.key.expires else None
-            response = await self._session.request(
-                method, url, data=data and data(), headers=headers, allow_redirects=False, **options
-            )
-            if response.status != 401 or not headers or refused:
-                return response
-            response.release()
-            refused = headers
-
-    async def post(self, url: URL, request: bytes) -> tuple[int, Any, Mapping[str, str]]:
-        """The status, body and headers of the response to some JSON."""
         try:
-            async with await self.send("POST", url, lambda: self.as_json(request)) as response:
-                return response.status, await self.read(response), response.headers
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._network_fault(error) from None
-
-    @asynccontextmanager
-    async def transfer(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A request or response that may be large, and so has no limit on its whole time."""
-        try:
-            url = self.endpoint.url_of(path)
-            async with await self.send(method, url, timeout=_NO_TOTAL_LIMIT, **options) as response:
-                yield response
+            while True:
+                headers = await self._fresh_key(refused) if self.endpoint.key.expires else None
+                async with self._session.request(
+                    method, url, data=data and data(), headers=headers, allow_redirects=False, **options
+                ) as response:
+                    if response.status != 401 or not headers or refused:
+                        yield response
+                        return
+                refused = headers
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._network_fault(error) from None
 

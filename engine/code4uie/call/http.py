@@ -42,7 +42,9 @@ class HttpModel:
 
     async def complete(self, prompt: Prompt) -> Reply:
         sent = self._provider.request(prompt, call=prompt.messages)
-        status, body, headers = await self._connection.post(self._url, orjson.dumps(sent))
+        connection, content = self._connection, orjson.dumps(sent)
+        async with connection.request("POST", self._url, lambda: connection.as_json(content)) as response:
+            status, body, headers = response.status, await connection.read(response), response.headers
         self._on_limits(self._provider.rate_limits(headers))
         reply = interpret(self._provider, status, body, headers, sent, prompt.messages)
         if not reply.usage.input:  # Limits and the budget need a figure, even from a server that gives none.

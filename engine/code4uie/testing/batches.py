@@ -38,6 +38,8 @@ class Batches(ABC):
     wire: Wire
     max_items: int
     max_bytes: int
+    cursor: str
+    max_page: int
 
     def __init__(self, service: Service) -> None:
         self.service, self.settings = service, service.settings
@@ -57,7 +59,9 @@ class Batches(ABC):
         batch.cancelled = batch.cancelled or time()
         return self.show(batch)
 
-    async def page(self, after: str | None, limit: int) -> Json:
+    async def page(self, query: Mapping[str, str]) -> Json:
+        after, limit = query.get(self.cursor), int(query.get("limit", 20))
+        require(1 <= limit <= self.max_page, f"limit must be from 1 to {self.max_page}.")
         newest_first = list(reversed(self.batches))
         start = newest_first.index(_find(self.batches, after).id) + 1 if after else 0
         ids = newest_first[start : start + limit]
@@ -85,25 +89,27 @@ class Batches(ABC):
                 done = (self.settings.batch_partial or 0) if batch.cancelled else self.settings.batch_partial
                 for custom_id in list(batch.items)[len(batch.outcomes) : done]:
                     batch.outcomes[custom_id] = await self._run(batch.items[custom_id], batch.headers)
-                self._end(batch)
+                batch.ended, batch.tokens = time(), 0
+                self._publish(batch)
         return batch
 
     async def _run(self, body: Any, headers: Mapping[str, str]) -> Json | Fault:
         try:
             call = self.service.prepare(self.wire, self.wire.read(body, headers, batched=True))
-            return await self.service.complete(call)
+            return await self.service.complete(self.wire, call)
         except Fault as fault:
             if isinstance(fault, Raw) and fault.status == 200 and isinstance(fault.body, dict):
                 return fault.body
             return fault if fault.status else Fault(500)
 
-    def _end(self, batch: Batch) -> None:
-        batch.ended = time()
+    def _publish(self, batch: Batch) -> None:  # noqa: B027
+        """Make the results of a batch that has ended ready to fetch."""
 
 
 class OpenAIBatches(Batches):
     wire = OPENAI
     max_items, max_bytes = 50_000, 200_000_000
+    cursor, max_page = "after", 100
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
@@ -133,20 +139,21 @@ class OpenAIBatches(Batches):
         self.service.stats.files -= 1
         return {"id": file_id, "object": "file", "deleted": True}
 
-    async def create(self, body: Json, headers: Mapping[str, str]) -> Json:
+    async def create(self, content: bytes, headers: Mapping[str, str]) -> Json:
+        body = orjson.loads(content)
         require(body["completion_window"] == "24h", "completion_window must be '24h'.")
         require(body["endpoint"].endswith("/chat/completions"), "The simulator batches only chat calls.")
         metadata = body.get("metadata") or {}
         fits = all(len(k) <= 64 and isinstance(v, str) and len(v) <= 512 for k, v in metadata.items())
         require(fits and len(metadata) <= 16, "metadata holds up to 16 short strings.", param="metadata")
-        content = self.content(body["input_file_id"])
+        lines = self.content(body["input_file_id"])
         names = "input_file_id", "endpoint", "completion_window", "metadata"
         batch = Batch(new_id("batch_"), {}, headers, {name: body.get(name) for name in names})
         # A bad batch is created like any other, and shows as failed only afterwards.
         created = self.show(batch) | {"status": "validating", "in_progress_at": None}
         queued = sum([(await self._advance(other)).tokens for other in list(self.batches.values())])
         try:
-            self._validate(batch, content, queued)
+            self._validate(batch, lines, queued)
         except Fault as fault:
             error = {"code": fault.code or "invalid_request", "message": fault.message}
             batch.fields["errors"] = {"object": "list", "data": [error]}
@@ -199,9 +206,7 @@ class OpenAIBatches(Batches):
             **batch.fields,
         }
 
-    def _end(self, batch: Batch) -> None:
-        super()._end(batch)
-        batch.tokens = 0
+    def _publish(self, batch: Batch) -> None:
         files: dict[str, list[Json]] = {}
         for custom_id in reversed(batch.items):
             outcome = batch.outcomes.get(custom_id)
@@ -226,8 +231,9 @@ class OpenAIBatches(Batches):
 class AnthropicBatches(Batches):
     wire = ANTHROPIC
     max_items, max_bytes = 100_000, 256_000_000
+    cursor, max_page = "after_id", 1_000
 
-    def create(self, content: bytes, headers: Mapping[str, str]) -> Json:
+    async def create(self, content: bytes, headers: Mapping[str, str]) -> Json:
         if len(content) > (self.settings.batch_max_bytes or self.max_bytes):
             raise Fault(413, message="The request is larger than the maximum size of a batch.")
         body = orjson.loads(content)
@@ -244,15 +250,12 @@ class AnthropicBatches(Batches):
     def show(self, batch: Batch) -> Json:
         counts = Counter(dict.fromkeys(("processing", "succeeded", "errored", "canceled", "expired"), 0))
         counts.update(_result_type(batch, name) if batch.ended else "processing" for name in batch.items)
+        under_way = "canceling" if batch.cancelled else "in_progress"
         results = f"http://{batch.headers['Host']}/v1/messages/batches/{batch.id}/results"
         return {
             "id": batch.id,
             "type": "message_batch",
-            "processing_status": "ended"
-            if batch.ended
-            else "canceling"
-            if batch.cancelled
-            else "in_progress",
+            "processing_status": "ended" if batch.ended else under_way,
             "request_counts": dict(counts),
             "created_at": rfc3339(batch.created),
             "expires_at": rfc3339(batch.created + DAY),

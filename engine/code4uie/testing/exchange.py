@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
-WireName = Literal["openai", "anthropic", "ollama"]
+DROPPED = 0
 
 
 @dataclass(slots=True)
@@ -23,7 +23,7 @@ class Block:
 class Request:
     """One call to the model, online or as an item of a batch."""
 
-    wire: WireName
+    wire: str
     body: Json
     headers: Mapping[str, str]
     blocks: list[Block] = field(repr=False)
@@ -65,9 +65,6 @@ class Fault(Exception):
         return f"{self.status}: {self.message}"
 
 
-DROPPED = 0
-
-
 class Raw(Fault):
     """A response sent as it is, and not billed: text as an HTML page, and anything else as JSON."""
 
@@ -84,24 +81,23 @@ class Ending(NamedTuple):
 
 
 @dataclass(slots=True)
-class Limits:
-    """What a request asks of the reply."""
+class Call:
+    """What a request asks of the reply, and then the reply. `input` includes both cache figures."""
 
+    request: Request
     cap: int | None
     stops: list[str]
     thinks: bool
-
-
-@dataclass(slots=True)
-class Completion:
-    """A reply. `input` includes both cache figures, and `output` includes `reasoning`."""
-
-    input: int
+    room: int | None = None
+    """The tokens of context left for the reply."""
+    cache_keys: tuple[int, ...] = ()
+    input: int = 0
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
     reasoning: int = 0
+    """A part of `output`."""
     text: str = ""
-    end: Literal["finished", "stop", "cap", "context"] = "finished"
+    end: str | None = None
+    """The finish reason, in the wire's words."""
     stop: str | None = None
-    chosen: Ending | None = None

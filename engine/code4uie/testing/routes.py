@@ -10,7 +10,7 @@ from aiohttp import web
 from code4uie.testing.batches import AnthropicBatches, OpenAIBatches
 from code4uie.testing.exchange import DROPPED, Fault, Json
 from code4uie.testing.service import Service
-from code4uie.testing.wires import ANTHROPIC, OLLAMA, OPENAI, Wire, require
+from code4uie.testing.wires import ANTHROPIC, OLLAMA, OPENAI, Wire
 
 CHAT_PATHS = {
     "/v1/chat/completions": OPENAI,
@@ -37,17 +37,15 @@ class Routes:
         wire = chat or (ANTHROPIC if http.path.startswith("/v1/messages") else OPENAI)
         status, headers = 200, {}
         try:
-            body = await (
-                self._chat(chat, http) if chat and http.method == "POST" else self._other(wire, http)
-            )
+            body = await (self._chat if chat and http.method == "POST" else self._other)(wire, http)
         except Fault as fault:
             if fault.status == DROPPED and http.transport:
                 http.transport.abort()
             status, headers, body = fault.status or 500, dict(fault.headers), wire.body_of(fault)
         except ConnectionError:  # The client left before it had sent the whole request.
             return web.Response(status=400)
-        if chat:
-            headers = self._service.limit_headers(wire) | headers
+        if chat and self._service.settings.limit_headers and (quotas := self._service.quotas(wire)):
+            headers = wire.limit_headers(quotas) | headers
         if isinstance(body, bytes):
             content, kind = body, "application/x-ndjson"
         elif isinstance(body, str):
@@ -60,11 +58,11 @@ class Routes:
         content = await http.content.read()
         try:
             self._check_key(wire, http.headers)
-            call = self._service.prepare(wire, wire.read(_loads(content), http.headers))
+            call = self._service.prepare(wire, wire.read(content, http.headers))
         except Fault:
             self._service.stats.invalid += 1
             raise
-        reply = await self._service.serve(call)
+        reply = await self._service.serve(wire, call)
         if wire is OLLAMA and call.request.body.get("stream") is not False:
             chunk = {name: reply[name] for name in ("model", "created_at", "message")} | {"done": False}
             last = reply | {"message": {"role": "assistant", "content": ""}}
@@ -76,13 +74,13 @@ class Routes:
             return asdict(self._service.stats)
         self._check_key(wire, http.headers)
         try:
-            return await self._batch_api(http)
+            return await self._batch_api(wire, http)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise Fault(400, message=f"The request is not valid: {error!r}") from None
 
-    async def _batch_api(self, http: web.BaseRequest) -> Json | bytes:
-        openai, anthropic, query = self._openai, self._anthropic, http.query
-        match http.method, *http.path.removeprefix("/openai").split("/")[1:]:
+    async def _batch_api(self, wire: Wire, http: web.BaseRequest) -> Json | bytes:
+        openai, api = self._openai, self._anthropic if wire is ANTHROPIC else self._openai
+        match http.method, *http.path.removeprefix("/openai").replace("/messages/", "/").split("/")[1:]:
             case "POST", "v1", "files":
                 form = await http.clone(client_max_size=1 << 30).post()
                 if not isinstance(file := form["file"], web.FileField):
@@ -94,23 +92,15 @@ class Routes:
             case "DELETE", "v1", "files", file_id:
                 return openai.delete(file_id)
             case "POST", "v1", "batches":
-                return await openai.create(_loads(await http.content.read()), http.headers)
+                return await api.create(await http.content.read(), http.headers)
             case "GET", "v1", "batches":
-                return await openai.page(query.get("after"), _page_size(query, 100))
+                return await api.page(http.query)
             case "GET", "v1", "batches", batch_id:
-                return await openai.get(batch_id)
+                return await api.get(batch_id)
             case "POST", "v1", "batches", batch_id, "cancel":
-                return await openai.cancel(batch_id)
-            case "POST", "v1", "messages", "batches":
-                return anthropic.create(await http.content.read(), http.headers)
-            case "GET", "v1", "messages", "batches":
-                return await anthropic.page(query.get("after_id"), _page_size(query, 1000))
-            case "GET", "v1", "messages", "batches", batch_id:
-                return await anthropic.get(batch_id)
-            case "POST", "v1", "messages", "batches", batch_id, "cancel":
-                return await anthropic.cancel(batch_id)
-            case "GET", "v1", "messages", "batches", batch_id, "results":
-                return anthropic.results(batch_id)
+                return await api.cancel(batch_id)
+            case "GET", "v1", "batches", batch_id, "results" if wire is ANTHROPIC:
+                return self._anthropic.results(batch_id)
         raise Fault(404, message=f"Invalid URL ({http.method} {http.path})")
 
     def _check_key(self, wire: Wire, headers: Mapping[str, str]) -> None:
@@ -119,17 +109,3 @@ class Routes:
         expected = {name: f"Bearer {key}" if name == "Authorization" else key for name in wire.key_headers}
         if not any(headers.get(name) == value for name, value in expected.items()):
             raise Fault(401, message="Incorrect API key provided.")
-
-
-def _loads(content: bytes) -> Json:
-    try:
-        body: Json = orjson.loads(content)
-    except ValueError as error:
-        raise Fault(400, message=f"The body is not JSON: {error}") from None
-    return body
-
-
-def _page_size(query: Mapping[str, str], most: int) -> int:
-    size = int(query.get("limit", 20))
-    require(1 <= size <= most, f"limit must be from 1 to {most}.")
-    return size

@@ -3,29 +3,16 @@
 import asyncio
 from bisect import bisect_right
 from collections import deque
-from dataclasses import dataclass
 from inspect import isawaitable
 from math import ceil
 from random import Random
 from time import monotonic
 
-from code4uie.testing.cache import UNCACHED, Lookup, PrefixCache
-from code4uie.testing.exchange import Completion, Ending, Fault, Json, Limits, Request
+from code4uie.testing.cache import PrefixCache
+from code4uie.testing.exchange import Call, Ending, Fault, Json, Request
 from code4uie.testing.quota import Quota
 from code4uie.testing.settings import Settings, Stats
 from code4uie.testing.wires import ANTHROPIC, Wire, require
-
-
-@dataclass(slots=True)
-class Call:
-    """A request that has been checked and measured."""
-
-    wire: Wire
-    request: Request
-    limits: Limits
-    room: int | None
-    lookup: Lookup
-    completion: Completion
 
 
 class Service:
@@ -38,7 +25,7 @@ class Service:
         self._random = Random(settings.seed)
         self._cache = PrefixCache()
         self._quotas = {"requests": Quota(), "tokens": Quota(), "output-tokens": Quota()}
-        self._in_flight = self._serving = 0
+        self._serving = 0
         self._queue: deque[asyncio.Future[None]] = deque()
 
     def prepare(self, wire: Wire, request: Request) -> Call:
@@ -46,69 +33,65 @@ class Service:
         if settings.record:
             self.requests.append(request)
         try:
-            limits = wire.limits(request, settings)
-            cap = 1 if limits.cap is None else limits.cap
+            call = wire.check(request, settings)
+            cap = 1 if call.cap is None else call.cap
             require(isinstance(cap, int) and cap >= 1, "The token cap must be a whole number above 0.")
-            require(all(isinstance(stop, str) for stop in limits.stops), "Stop sequences must be strings.")
+            require(all(isinstance(stop, str) for stop in call.stops), "Stop sequences must be strings.")
         except (AttributeError, TypeError) as error:
             raise Fault(400, message=f"A parameter has the wrong type: {error}") from None
-        tokens = self.tokens(request)
-        room = wire.fit(request, limits, tokens, settings)
-        if wire.name == "ollama":  # It may have cut the prompt.
-            tokens = self.tokens(request)
-        lookup = UNCACHED
-        if (minimum := settings.cache_min_tokens) is not None and tokens >= minimum:
-            count = settings.count_tokens
-            lookup = self._cache.look_up(request, count, minimum=minimum, look_back=wire.look_back)
-        return Call(wire, request, limits, room, lookup, Completion(tokens, lookup.read, lookup.written))
+        call.input = self.tokens(request)
+        wire.fit(call, settings)
+        if (minimum := settings.cache_min_tokens) is not None and call.input >= minimum:
+            self._cache.look_up(call, settings.count_tokens, minimum=minimum, look_back=wire.look_back)
+        return call
 
     def tokens(self, request: Request) -> int:
         count = self.settings.count_tokens
         return sum([count(block.text) for block in request.blocks])
 
-    async def serve(self, call: Call) -> Json:
+    async def serve(self, wire: Wire, call: Call) -> Json:
         """Answer an online call, which unlike a batch's item meets the quota and takes time."""
-        self._admit(call)
-        self._in_flight += 1
-        self.stats.peak_in_flight = max(self.stats.peak_in_flight, self._in_flight)
+        self._admit(wire, call)
+        stats = self.stats
+        stats.peak_in_flight = max(stats.peak_in_flight, self._serving + len(self._queue) + 1)
+        self._fill_slots()  # Their number may have been raised.
+        if self._full():
+            self._queue.append(turn := asyncio.get_running_loop().create_future())
+            await turn
+        else:
+            self._serving += 1
         try:
-            await self._take_slot()
             if self.settings.latency:
                 await asyncio.sleep(self.settings.latency)
-            reply = await self.complete(call)
+            reply = await self.complete(wire, call)
         finally:
-            self._in_flight -= 1
             self._serving -= 1
             self._fill_slots()
-        if quota := self._current_quotas(call.wire).get("output-tokens"):
-            quota.charge(call.completion.output)
+        if quota := self.quotas(wire).get("output-tokens"):
+            quota.used += call.output
         return reply
 
-    async def complete(self, call: Call) -> Json:
-        completion, stats = call.completion, self.stats
+    async def complete(self, wire: Wire, call: Call) -> Json:
+        stats = self.stats
         try:
-            self._generate(call, await self._ask(call.request))
+            self._generate(wire, call, await self._ask(call.request))
         except Fault:
             stats.failed += 1
             raise
-        self._cache.store(call.lookup)
+        self._cache.store(call)
         stats.answered += 1
-        stats.input_tokens += completion.input
-        stats.output_tokens += completion.output
-        stats.cache_read_tokens += completion.cache_read
-        stats.cache_write_tokens += completion.cache_write
-        return call.wire.reply(call.request, completion)
-
-    def limit_headers(self, wire: Wire) -> dict[str, str]:
-        quotas = self._current_quotas(wire) if self.settings.limit_headers else {}
-        return wire.limit_headers({unit: quota.reading() for unit, quota in quotas.items()}) if quotas else {}
+        stats.input_tokens += call.input
+        stats.output_tokens += call.output
+        stats.cache_read_tokens += call.cache_read
+        stats.cache_write_tokens += call.cache_write
+        return wire.reply(call)
 
     def forget_calls(self) -> None:
         """After a stop, nothing is in flight."""
-        self._in_flight = self._serving = 0
+        self._serving = 0
         self._queue.clear()
 
-    def _current_quotas(self, wire: Wire) -> dict[str, Quota]:
+    def quotas(self, wire: Wire) -> dict[str, Quota]:
         settings, current = self.settings, {}
         limits = settings.rpm, settings.tpm, settings.output_tpm if wire is ANTHROPIC else None
         if not any(limits):
@@ -119,15 +102,15 @@ class Service:
                 current[unit] = quota
         return current
 
-    def _admit(self, call: Call) -> None:
-        tokens, stats = call.wire.charge(call.completion, call.limits), self.stats
+    def _admit(self, wire: Wire, call: Call) -> None:
+        tokens, stats = wire.charge(call), self.stats
         costs = {"requests": 1, "tokens": tokens, "output-tokens": 0}
-        quotas = self._current_quotas(call.wire)
+        quotas = self.quotas(wire)
         if refusal := self._refusal(quotas, costs):
             stats.refused += 1
             raise refusal
         for unit, quota in quotas.items():
-            quota.charge(costs[unit])
+            quota.used += costs[unit]
         stats.accepted += 1
         stats.quota_tokens += tokens
         stats.last_accepted = call.request.time
@@ -150,19 +133,10 @@ class Service:
     def _full(self) -> bool:
         return self.settings.slots is not None and self._serving >= self.settings.slots
 
-    async def _take_slot(self) -> None:
-        self._fill_slots()
-        if self._full():
-            turn = asyncio.get_running_loop().create_future()
-            self._queue.append(turn)
-            await turn
-        else:
-            self._serving += 1
-
     def _fill_slots(self) -> None:
         while self._queue and not self._full():
-            self._serving += 1
             if not (turn := self._queue.popleft()).done():
+                self._serving += 1
                 turn.set_result(None)
 
     async def _ask(self, request: Request) -> str | Ending:
@@ -181,19 +155,20 @@ class Service:
             self.crash = self.crash or error
             raise Fault(500, message=f"The simulator's answer raised {error!r}") from error
 
-    def _generate(self, call: Call, answer: str | Ending) -> None:
-        """Fill in the completion with as much of `text` as the stops, the cap and the context allow."""
-        completion, limits, count = call.completion, call.limits, self.settings.count_tokens
-        text, completion.chosen = (answer, None) if isinstance(answer, str) else (answer.text, answer)
-        for stop in limits.stops:
+    def _generate(self, wire: Wire, call: Call, answer: str | Ending) -> None:
+        """Fill in as much of the answer as the stops, the cap and the context allow."""
+        text = answer if isinstance(answer, str) else answer.text
+        count, end = self.settings.count_tokens, wire.endings.finished
+        for stop in call.stops:
             if stop and stop in text:
-                text, completion.end, completion.stop = text[: text.index(stop)], "stop", stop
-        reasoning = self.settings.reasoning_tokens if limits.thinks else 0
+                text, end, call.stop = text[: text.index(stop)], wire.endings.stop, stop
+        reasoning = self.settings.reasoning_tokens if call.thinks else 0
         output = reasoning + count(text)
-        room = min([bound for bound in (output, limits.cap, call.room) if bound is not None])
+        room = min([bound for bound in (output, call.cap, call.room) if bound is not None])
         if output > room:
             output, reasoning = room, min(reasoning, room)
-            fits = bisect_right(range(1, len(text)), room - reasoning, key=lambda end: count(text[:end]))
-            text, completion.stop = text[:fits], None
-            completion.end = "cap" if room == limits.cap else "context"
-        completion.text, completion.output, completion.reasoning = text, output, reasoning
+            fits = bisect_right(range(1, len(text)), room - reasoning, key=lambda size: count(text[:size]))
+            text, call.stop = text[:fits], None
+            end = wire.endings.cap if room == call.cap else wire.endings.context
+        call.text, call.output, call.reasoning = text, output, reasoning
+        call.end = end if isinstance(answer, str) else answer.reason

@@ -1,15 +1,17 @@
 """Each provider's way of asking, answering, refusing and charging."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
 from itertools import count
 from math import ceil
 from time import time
-from typing import Any
+from typing import Any, NamedTuple
 
-from code4uie.testing.exchange import Block, Completion, Fault, Json, Limits, Raw, Request, WireName
-from code4uie.testing.quota import Reading
+import orjson
+
+from code4uie.testing.exchange import Block, Call, Fault, Json, Raw, Request
+from code4uie.testing.quota import Quota
 from code4uie.testing.settings import Settings
 
 MAX_BREAKPOINTS = 4
@@ -30,20 +32,34 @@ def require(condition: object, message: str, *, param: str | None = None, code: 
         raise Fault(400, code=code, message=message, param=param)
 
 
+class Endings(NamedTuple):
+    finished: str = "stop"
+    stop: str = "stop"
+    cap: str = "length"
+    context: str = "length"
+
+
 class Wire(ABC):
-    name: WireName
+    name: str
     key_headers: tuple[str, ...] = ("Authorization",)
     roles: Collection[str]
     marker = ""
     """The field of a content part that makes it a cache breakpoint."""
     look_back = 1
+    endings = Endings()
 
     def read(self, body: Any, headers: Mapping[str, str], *, batched: bool = False) -> Request:
         try:
+            body = orjson.loads(body) if isinstance(body, bytes) else body
             require(isinstance(body["model"], str), "model must be a string.", param="model")
             require(body["messages"], "At least one message is required.", param="messages")
-            return Request(self.name, body, headers, self.blocks(body), batched)
-        except (AttributeError, LookupError, TypeError) as error:
+            if len(blocks := self.blocks(body)) > MAX_BREAKPOINTS:
+                marked = sum([block.breakpoint for block in blocks])
+                require(
+                    marked <= MAX_BREAKPOINTS, f"At most {MAX_BREAKPOINTS} cache breakpoints are allowed."
+                )
+            return Request(self.name, body, headers, blocks, batched)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise Fault(400, message=f"The body is not a valid chat request: {error!r}") from None
 
     def blocks(self, body: Json) -> list[Block]:
@@ -64,15 +80,15 @@ class Wire(ABC):
         return [Block(role, part["text"], bool(part.get(self.marker)), number) for part in parts]
 
     @abstractmethod
-    def limits(self, request: Request, settings: Settings) -> Limits:
+    def check(self, request: Request, settings: Settings) -> Call:
         """Check the request's parameters, and read those that shape the reply."""
 
     @abstractmethod
-    def fit(self, request: Request, limits: Limits, tokens: int, settings: Settings) -> int | None:
-        """The tokens of context left for the reply, or the wire's reaction to an overflow."""
+    def fit(self, call: Call, settings: Settings) -> None:
+        """Note how much context is left for the reply, or react to an overflow."""
 
     @abstractmethod
-    def reply(self, request: Request, completion: Completion) -> Json: ...
+    def reply(self, call: Call) -> Json: ...
 
     @abstractmethod
     def error(self, fault: Fault) -> Json: ...
@@ -80,11 +96,11 @@ class Wire(ABC):
     def body_of(self, fault: Fault) -> Any:
         return fault.body if isinstance(fault, Raw) else self.error(fault)
 
-    def charge(self, completion: Completion, limits: Limits) -> int:
+    def charge(self, call: Call) -> int:
         """What a call takes from the token quota, up front."""
-        return max(completion.input, limits.cap or 0)
+        return max(call.input, call.cap or 0)
 
-    def limit_headers(self, readings: Mapping[str, Reading]) -> dict[str, str]:
+    def limit_headers(self, quotas: Mapping[str, Quota]) -> dict[str, str]:
         return {}
 
 
@@ -100,7 +116,7 @@ class OpenAI(Wire):
             blocks[-1].breakpoint = True
         return blocks
 
-    def limits(self, request: Request, settings: Settings) -> Limits:
+    def check(self, request: Request, settings: Settings) -> Call:
         body = request.body
         thinks = body.get("reasoning_effort") != "none"
         rejected = settings.rejected
@@ -114,42 +130,36 @@ class OpenAI(Wire):
         stops = [stops] if isinstance(stops, str) else stops
         require(len(stops) <= 4, "At most 4 stop sequences are allowed.", param="stop")
         require(not body.get("stream"), "The simulator does not stream.", param="stream")
-        _check_breakpoints(request)
-        return Limits(body.get("max_completion_tokens", body.get("max_tokens")), stops, thinks)
+        return Call(request, body.get("max_completion_tokens", body.get("max_tokens")), stops, thinks)
 
-    def fit(self, request: Request, limits: Limits, tokens: int, settings: Settings) -> int | None:
-        if (context := settings.context_tokens) is None:
-            return None
-        cap = limits.cap or 0
-        message = (
-            f"This model's maximum context length is {context} tokens. However, you requested "
-            f"{tokens + cap} tokens ({tokens} in the messages, {cap} in the completion)."
-        )
-        require(tokens + cap <= context, message, param="messages", code="context_length_exceeded")
-        return context - tokens
+    def fit(self, call: Call, settings: Settings) -> None:
+        if (context := settings.context_tokens) is not None:
+            wanted, call.room = call.input + (call.cap or 0), context - call.input
+            message = f"This model's maximum context length is {context} tokens. You requested {wanted}."
+            require(wanted <= context, message, param="messages", code="context_length_exceeded")
 
-    def reply(self, request: Request, completion: Completion) -> Json:
+    def reply(self, call: Call) -> Json:
         choice = {
             "index": 0,
-            "message": {"role": "assistant", "content": completion.text, "refusal": None},
-            "finish_reason": _stop_or_length(completion),
+            "message": {"role": "assistant", "content": call.text, "refusal": None},
+            "finish_reason": call.end,
             "logprobs": None,
         }
         usage = {
-            "prompt_tokens": completion.input,
-            "completion_tokens": completion.output,
-            "total_tokens": completion.input + completion.output,
+            "prompt_tokens": call.input,
+            "completion_tokens": call.output,
+            "total_tokens": call.input + call.output,
             "prompt_tokens_details": {
-                "cached_tokens": completion.cache_read,
-                "cache_write_tokens": completion.cache_write,
+                "cached_tokens": call.cache_read,
+                "cache_write_tokens": call.cache_write,
             },
-            "completion_tokens_details": {"reasoning_tokens": completion.reasoning},
+            "completion_tokens_details": {"reasoning_tokens": call.reasoning},
         }
         return {
             "id": new_id("chatcmpl-"),
             "object": "chat.completion",
             "created": int(time()),
-            "model": request.body["model"],
+            "model": call.request.body["model"],
             "choices": [choice],
             "usage": usage,
         }
@@ -161,9 +171,10 @@ class OpenAI(Wire):
         code = fault.code or (None if fault.type else usual_code)
         return {"error": {"message": fault.message, "type": kind, "param": fault.param, "code": code}}
 
-    def limit_headers(self, readings: Mapping[str, Reading]) -> dict[str, str]:
+    def limit_headers(self, quotas: Mapping[str, Quota]) -> dict[str, str]:
         headers = {}
-        for unit, (limit, remaining, reset) in readings.items():
+        for unit, quota in quotas.items():
+            limit, remaining, reset = quota.reading()
             headers[f"x-ratelimit-limit-{unit}"] = str(limit)
             headers[f"x-ratelimit-remaining-{unit}"] = str(remaining)
             headers[f"x-ratelimit-reset-{unit}"] = _duration(reset)
@@ -176,6 +187,7 @@ class Anthropic(Wire):
     roles = frozenset({"user", "assistant"})
     marker = "cache_control"
     look_back = 20
+    endings = Endings("end_turn", "stop_sequence", "max_tokens", "model_context_window_exceeded")
 
     def blocks(self, body: Json) -> list[Block]:
         system = body.get("system") or []
@@ -187,7 +199,7 @@ class Anthropic(Wire):
             blocks[-1].breakpoint = True
         return blocks
 
-    def limits(self, request: Request, settings: Settings) -> Limits:
+    def check(self, request: Request, settings: Settings) -> Call:
         body, version = request.body, request.headers.get("anthropic-version")
         require(version in ("2023-06-01", "2026-10-21"), "anthropic-version: a known version is required")
         require(body.get("max_tokens") is not None, "max_tokens: Field required")
@@ -200,37 +212,35 @@ class Anthropic(Wire):
         stops = body.get("stop_sequences") or []
         require(all(stop.strip() for stop in stops), "stop_sequences: each must contain non-whitespace")
         require(not body.get("stream"), "The simulator does not stream.")
-        _check_breakpoints(request)
         thinking = (body.get("thinking") or {}).get("type")
-        return Limits(body["max_tokens"], stops, thinking not in ("disabled", "between_tools"))
+        return Call(request, body["max_tokens"], stops, thinking not in ("disabled", "between_tools"))
 
-    def fit(self, request: Request, limits: Limits, tokens: int, settings: Settings) -> int | None:
-        if (context := settings.context_tokens) is None:
-            return None
-        require(tokens <= context, f"prompt is too long: {tokens} tokens > {context} maximum")
-        return context - tokens
+    def fit(self, call: Call, settings: Settings) -> None:
+        if (context := settings.context_tokens) is not None:
+            require(call.input <= context, f"prompt is too long: {call.input} tokens > {context} maximum")
+            call.room = context - call.input
 
-    def reply(self, request: Request, completion: Completion) -> Json:
+    def reply(self, call: Call) -> Json:
         content = []
-        if completion.reasoning:
+        if call.reasoning:
             content.append({"type": "thinking", "thinking": THOUGHT, "signature": "simulated"})
-        if completion.text:
-            content.append({"type": "text", "text": completion.text})
+        if call.text:
+            content.append({"type": "text", "text": call.text})
         usage = {
-            "input_tokens": completion.input - completion.cache_read - completion.cache_write,
-            "cache_read_input_tokens": completion.cache_read,
-            "cache_creation_input_tokens": completion.cache_write,
-            "output_tokens": completion.output,
-            "service_tier": "batch" if request.batched else "standard",
+            "input_tokens": call.input - call.cache_read - call.cache_write,
+            "cache_read_input_tokens": call.cache_read,
+            "cache_creation_input_tokens": call.cache_write,
+            "output_tokens": call.output,
+            "service_tier": "batch" if call.request.batched else "standard",
         }
         return {
             "id": new_id("msg_"),
             "type": "message",
             "role": "assistant",
-            "model": request.body["model"],
+            "model": call.request.body["model"],
             "content": content,
-            "stop_reason": completion.chosen.reason if completion.chosen else _STOP_REASONS[completion.end],
-            "stop_sequence": completion.stop,
+            "stop_reason": call.end,
+            "stop_sequence": call.stop,
             "usage": usage,
         }
 
@@ -241,13 +251,13 @@ class Anthropic(Wire):
         error = {"type": kind, "message": fault.message, **details}
         return {"type": "error", "error": error, "request_id": new_id("req_")}
 
-    def charge(self, completion: Completion, limits: Limits) -> int:
-        return completion.input - completion.cache_read
+    def charge(self, call: Call) -> int:
+        return call.input - call.cache_read
 
-    def limit_headers(self, readings: Mapping[str, Reading]) -> dict[str, str]:
-        units = {("input-tokens" if unit == "tokens" else unit): value for unit, value in readings.items()}
+    def limit_headers(self, quotas: Mapping[str, Quota]) -> dict[str, str]:
+        units = {("input-tokens" if unit == "tokens" else unit): q.reading() for unit, q in quotas.items()}
         if tokens := [reading for unit, reading in units.items() if unit != "requests"]:
-            units["tokens"] = min(tokens, key=lambda reading: reading.remaining)
+            units["tokens"] = min(tokens, key=lambda reading: reading[1])
         headers = {}
         for unit, (limit, remaining, reset) in units.items():
             shown = remaining if unit == "requests" else round(remaining, -3)
@@ -264,31 +274,30 @@ class Ollama(Wire):
     def _parts(self, role: str, parts: list[Json], number: int) -> list[Block]:
         raise Fault(400, message="json: cannot unmarshal messages.content into a value of type string")
 
-    def limits(self, request: Request, settings: Settings) -> Limits:
+    def check(self, request: Request, settings: Settings) -> Call:
         options = request.body.get("options") or {}
         cap = options.get("num_predict", -1)
         thinks = request.body.get("think") is not False
-        return Limits(cap if cap > 0 else None, options.get("stop") or [], thinks)
+        return Call(request, cap if cap > 0 else None, options.get("stop") or [], thinks)
 
-    def fit(self, request: Request, limits: Limits, tokens: int, settings: Settings) -> int | None:
-        context: int | None = (request.body.get("options") or {}).get("num_ctx", settings.context_tokens)
-        if context is None:
-            return None
-        if tokens > context:
-            require(request.body.get("truncate") is not False, "the input length exceeds the context length")
-            tokens = _truncate(request.blocks, tokens, context, settings)
-        return context - tokens if request.body.get("shift") is False else None
+    def fit(self, call: Call, settings: Settings) -> None:
+        body = call.request.body
+        if (context := (body.get("options") or {}).get("num_ctx", settings.context_tokens)) is not None:
+            if call.input > context:
+                require(body.get("truncate") is not False, "the input length exceeds the context length")
+                _truncate(call, context, settings.count_tokens)
+            call.room = context - call.input if body.get("shift") is False else None
 
-    def reply(self, request: Request, completion: Completion) -> Json:
-        thinking = {"thinking": THOUGHT} if completion.reasoning else {}
+    def reply(self, call: Call) -> Json:
+        thinking = {"thinking": THOUGHT} if call.reasoning else {}
         return {
-            "model": request.body["model"],
+            "model": call.request.body["model"],
             "created_at": rfc3339(time()),
-            "message": {"role": "assistant", "content": completion.text, **thinking},
-            "done": _stop_or_length(completion) is not None,
-            "done_reason": _stop_or_length(completion),
-            "prompt_eval_count": completion.input,
-            "eval_count": completion.output,
+            "message": {"role": "assistant", "content": call.text, **thinking},
+            "done": call.end is not None,
+            "done_reason": call.end,
+            "prompt_eval_count": call.input,
+            "eval_count": call.output,
         }
 
     def error(self, fault: Fault) -> Json:
@@ -297,12 +306,6 @@ class Ollama(Wire):
 
 OPENAI, ANTHROPIC, OLLAMA = OpenAI(), Anthropic(), Ollama()
 
-_STOP_REASONS = {
-    "finished": "end_turn",
-    "stop": "stop_sequence",
-    "cap": "max_tokens",
-    "context": "model_context_window_exceeded",
-}
 _ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -314,18 +317,6 @@ _ERROR_TYPES = {
 }
 
 
-def _stop_or_length(completion: Completion) -> str | None:
-    if completion.chosen:
-        return completion.chosen.reason
-    return "length" if completion.end in ("cap", "context") else "stop"
-
-
-def _check_breakpoints(request: Request) -> None:
-    if len(request.blocks) > MAX_BREAKPOINTS:
-        marked = sum([block.breakpoint for block in request.blocks])
-        require(marked <= MAX_BREAKPOINTS, f"At most {MAX_BREAKPOINTS} cache breakpoints are allowed.")
-
-
 def _duration(seconds: float) -> str:
     """As Go prints one: 120ms, 1.5s, 6m0s."""
     minutes, milliseconds = divmod(ceil(seconds * 1000), 60_000)
@@ -334,16 +325,15 @@ def _duration(seconds: float) -> str:
     return f"{milliseconds}ms" if 0 < milliseconds < 1000 else f"{milliseconds / 1000:g}s"
 
 
-def _truncate(blocks: list[Block], tokens: int, context: int, settings: Settings) -> int:
+def _truncate(call: Call, context: int, count: Callable[[str], int]) -> None:
     """Silently drop the oldest messages that are not the system's, then cut the last one."""
+    blocks = call.request.blocks
     for block in blocks[:-1]:
-        if tokens > context and block.role != "system":
+        if call.input > context and block.role != "system":
             blocks.remove(block)
-            tokens -= settings.count_tokens(block.text)
-    if tokens > context:
-        last = blocks[-1].text
-        kept = len(last) * (context // 2) // tokens
+            call.input -= count(block.text)
+    if call.input > context:
         del blocks[:-1]
-        blocks[0].text = last[len(last) - kept :]
-        return settings.count_tokens(blocks[0].text)
-    return tokens
+        last = blocks[0].text
+        blocks[0].text = last[len(last) - len(last) * (context // 2) // call.input :]
+        call.input = count(blocks[0].text)

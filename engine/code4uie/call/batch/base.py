@@ -121,7 +121,8 @@ class BatchApi(ABC):
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[ClientResponse]:
-        async with self._connection.transfer(method, path, **options) as response:
+        connection, url = self._connection, self._connection.endpoint.url_of(path)
+        async with connection.request(method, url, timeout=connection.FOR_FILES, **options) as response:
             if response.status != 200:
                 raise self._error(response.status, await self._connection.read(response), response.headers)
             yield response
