@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from io import BytesIO
 from time import monotonic
 from typing import Any
 
@@ -54,8 +55,10 @@ class Connection:
             raise self._network_fault(error) from None
 
     @staticmethod
-    def as_json(content: Any) -> aiohttp.Payload:
-        return aiohttp.get_payload(content, content_type="application/json", disposition=None)
+    def as_json(content: bytes | BytesIO) -> aiohttp.Payload:
+        if isinstance(content, bytes):
+            return aiohttp.BytesPayload(content, content_type="application/json")
+        return aiohttp.BytesIOPayload(content, content_type="application/json", disposition=None)
 
     @staticmethod
     async def read(response: aiohttp.ClientResponse) -> Any:
