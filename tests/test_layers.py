@@ -21,7 +21,6 @@ LAYERS = [
     "parse",
     "prompt",
     "score",
-    "heads",
     "read",
     "retrieve",
     "call",

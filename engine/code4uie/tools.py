@@ -24,27 +24,19 @@ def evaluate(
     results: Records, gold: Records, *, task: TaskName | None = None, heads: str | None = None
 ) -> Evaluation:
     """With `heads`, a spaCy model's name or `rule`, an argument needs only the right head word."""
-    from code4uie.heads import head_finder
+    from code4uie.score.heads import head_finder
 
     check_choice("task", task or "ner", TaskName)
     truth, measures = _gold_for(results, gold)
     measures = measures_of(TASKS[task]) if task else measures
     evaluation = score(_records(results), truth, measures, head_finder(heads) if heads else None)
     if not measures and (unscored := [m for m in measures_in(truth) if m not in evaluation.by_type]):
-        log.warning(
-            "The gold's %s are not scored, since no result has a list of them", " and ".join(unscored)
-        )
+        log.warning("The results have no list for the gold's %s, so they are not scored", ", ".join(unscored))
     for measure, scores in evaluation.by_type.items():
-        ours, theirs = (
-            [name for name, s in scores.items() if not getattr(s, side)] for side in ("gold", "predicted")
-        )
+        ours = ", ".join([name for name, counts in scores.items() if not counts.gold][:8])
+        theirs = ", ".join([name for name, counts in scores.items() if not counts.predicted][:8])
         if ours and theirs:
-            log.warning(
-                "Among %s, only the results have %s, and only the gold %s",
-                measure,
-                ", ".join(ours[:8]),
-                ", ".join(theirs[:8]),
-            )
+            log.warning("Among %s, only the results have %s, and only the gold %s", measure, ours, theirs)
     return evaluation
 
 
@@ -83,11 +75,9 @@ def _gold_for(results: Records, gold: Records) -> tuple[list[Record], Sequence[s
         return truth, None
     with closing(store):
         scoring = store.fact("scoring")
-    return (
-        ([respelled(record, scoring["labels"]) for record in truth], scoring["measures"])
-        if scoring
-        else (truth, None)
-    )
+    if not scoring:
+        return truth, None
+    return [respelled(record, scoring["labels"]) for record in truth], scoring["measures"]
 
 
 def _records(source: Records) -> Iterable[Record]:

@@ -38,17 +38,14 @@ class _Format:
 
 
 _ROWS_LACK = ("problems", "documents with nothing found")
+_CONLL_LACKS = ("problems", "attributes", "relations", "events", "document ids", "meta fields")
 _FORMATS = {
     "records": _Format(jsonfiles.write_records, (".jsonl", ".json"), ()),
     "csv": _Format(tables.write_csv, (".csv",), _ROWS_LACK),
     "xlsx": _Format(tables.write_xlsx, (".xlsx",), _ROWS_LACK),
     "parquet": _Format(tables.write_parquet, (".parquet",), _ROWS_LACK),
     "graphml": _Format(graphml.write_graphml, (".graphml",), (*_ROWS_LACK, "meta fields")),
-    "conll": _Format(
-        tokens.write_conll,
-        (".conll", ".iob", ".bio"),
-        ("problems", "attributes", "relations", "events", "document ids", "meta fields"),
-    ),
+    "conll": _Format(tokens.write_conll, (".conll", ".iob", ".bio"), _CONLL_LACKS),
     "brat": _Format(brat.write_brat, (), ("problems", "meta fields")),
     "label-studio": _Format(annotators.write_label_studio, (), ("problems",)),
     "doccano": _Format(annotators.write_doccano, (), ("problems",)),
@@ -62,23 +59,17 @@ def write(records: Iterable[Record], path: str | os.PathLike[str], *, to: str | 
 
     Returns counts of what the format could not hold as it was, keyed by a phrase for users.
     """
-    name = to or _named_by_suffix(Path(path))
+    file, known = Path(path), ", ".join(FORMATS)
+    name = to or next((name for name in FORMATS if file.suffix.lower() in _FORMATS[name].suffixes), None)
+    if not name:
+        raise InputError(f"The name {file.name} does not tell the format. Give --to one of: {known}.")
     if name not in _FORMATS:
-        raise InputError(f"There is no format '{name}'. The formats are: {', '.join(FORMATS)}.")
+        raise InputError(f"There is no format '{name}'. The formats are: {known}.")
     chosen = _FORMATS[name]
     lost: Counter[str] = Counter()
     with staged(path, folder=name == "brat") as draft:
         chosen.write(_counting(records, chosen.lacks, lost), draft, lost)
     return +lost
-
-
-def _named_by_suffix(path: Path) -> str:
-    for name, candidate in _FORMATS.items():
-        if path.suffix.lower() in candidate.suffixes:
-            return name
-    raise InputError(
-        f"The name {path.name} does not tell the format. Give --to one of: {', '.join(FORMATS)}."
-    )
 
 
 def _counting(records: Iterable[Record], parts: tuple[str, ...], lost: Counter[str]) -> Iterator[Record]:

@@ -4,15 +4,15 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 import orjson
 
 from code4uie.export import xmltext
 from code4uie.export.jsonfiles import write_array, write_lines
-from code4uie.export.spans import Spans
-from code4uie.read.tools import CHOICE_IS_JSON
+from code4uie.export.spans import NumberedSpans
+from code4uie.read.labelled.annotators import CHOICE_IS_JSON
 from code4uie.records import Attributes, Json, Mention, Record
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -27,13 +27,11 @@ _LABEL_CONFIG = """\
 """
 
 
-class _Labelled(NamedTuple):
-    spans: list[tuple[str, Mention]]
-    arrows: list[tuple[str, int, int]]
+Arrow = tuple[str, int, int]
 
 
-def _labelled(record: Record, lost: Counter[str]) -> _Labelled:
-    spans = Spans(record)
+def _labelled(record: Record, lost: Counter[str]) -> tuple[list[tuple[str, Mention]], list[Arrow]]:
+    spans = NumberedSpans(record)
     labels = [(s.type if s.kind == "entity" else f"{s.kind}:{s.type}", s.mention) for s in spans.all]
     relations = [
         (_with_attributes(relation.type, relation.attributes), head, tail)
@@ -43,7 +41,7 @@ def _labelled(record: Record, lost: Counter[str]) -> _Labelled:
     lost["types that start with event:, span: or role: (they will not read back as they are)"] += sum(
         span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all
     ) + sum(label.startswith("role:") for label, _, _ in relations)
-    return _Labelled(labels, relations + roles)
+    return labels, relations + roles
 
 
 def _with_attributes(label: str, attributes: Attributes | None) -> str:
@@ -84,20 +82,9 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
         span_labels.update(label for label, _ in spans)
         arrow_labels.update(label for label, _, _ in arrows)
         result = [region for number, pair in enumerate(spans) for region in regions(number, *pair)]
-        result += (
-            {
-                "type": "relation",
-                "from_id": f"s{a}",
-                "to_id": f"s{b}",
-                "direction": "right",
-                "labels": [label],
-            }
-            for label, a, b in arrows
-        )
-        return {
-            "data": _task_data(record),
-            "annotations": [{"result": result}] if record.labelled else [],
-        }
+        arrow: Json = {"type": "relation", "direction": "right"}
+        result += (arrow | {"from_id": f"s{a}", "to_id": f"s{b}", "labels": [kind]} for kind, a, b in arrows)
+        return {"data": _task_data(record), "annotations": [{"result": result}] if record.labelled else []}
 
     def choices(tag: str, labels: set[str]) -> str:
         return "".join(f'    <{tag} value="{xmltext.escaped(label, lost)}"/>\n' for label in sorted(labels))
@@ -131,20 +118,14 @@ def write_doccano(records: Iterable[Record], path: Path, lost: Counter[str]) -> 
         # Doccano's editor counts as JavaScript does, where an emoji is two.
         wide = [match.start() for match in _ASTRAL.finditer(record.text)]
         first, next_id = next_id, next_id + len(spans) + len(arrows)
+        edges = ([at + bisect_left(wide, at) for at in (span.start, span.end)] for _, span in spans)
         entities = [
-            {
-                "id": id_,
-                "label": label,
-                "start_offset": span.start + bisect_left(wide, span.start),
-                "end_offset": span.end + bisect_left(wide, span.end),
-            }
-            for id_, (label, span) in enumerate(spans, first)
+            {"id": id_, "label": label, "start_offset": start, "end_offset": end}
+            for id_, (label, _), (start, end) in zip(count(first), spans, edges)
         ]
         if record.labelled == ("entities",):
             # It takes either form. Scripts write triples in code points, so with an emoji they are ambiguous.
-            return fields | {
-                "label": entities if wide else [[span.start, span.end, label] for label, span in spans]
-            }
+            return fields | {"label": entities if wide else [[s.start, s.end, label] for label, s in spans]}
         fields["entities"] = entities
         fields["relations"] = [
             {"id": id_, "from_id": first + a, "to_id": first + b, "type": label}

@@ -9,8 +9,8 @@ from string import digits
 
 import orjson
 
-from code4uie.export.spans import Span, Spans
-from code4uie.read.brat import NAMES_NOTE, SPAN_ONLY, UNTYPED
+from code4uie.export.spans import NumberedSpans, Span
+from code4uie.read.labelled.brat import NAMES_NOTE, SPAN_ONLY, UNTYPED
 from code4uie.records import Attributes, Mention, Record
 
 MAX_NAME = 50
@@ -45,7 +45,7 @@ class _Project:
         self._values: defaultdict[str, set[str]] = defaultdict(set)
 
     def lines(self, record: Record) -> Iterator[str]:
-        spans = Spans(record)
+        spans = NumberedSpans(record)
         serial = count(1)
 
         def attribute_lines(target: str, attributes: Attributes | None) -> Iterator[str]:

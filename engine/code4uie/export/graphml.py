@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 
 from code4uie.export import xmltext
-from code4uie.export.sources import Sources
+from code4uie.export.context import Context
 from code4uie.export.spans import place
 from code4uie.records import Attributes, Mention, Record
 
@@ -39,13 +39,13 @@ class _Graph:
 
     def add(self, record: Record) -> Iterator[str]:
         """Merge the record's entities, and yield its event nodes and edges."""
-        sources, nodes = Sources(record), self._merge(record)
+        context, nodes = Context(record), self._merge(record)
 
         def origin(attributes: Attributes | None, *mentions: Mention) -> Data:
             return {
                 "document": record.id,
-                "sentence": sources.sentence(*mentions),
-                "page": sources.page(mentions[0]),
+                "sentence": context.sentence(*mentions),
+                "page": context.page(mentions[0]),
                 "attributes": orjson.dumps(attributes).decode() if attributes else None,
             }
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from code4uie.export.sources import Sources
+from code4uie.export.context import Context
 from code4uie.records import Attributes, Json, Mention, Record
 
 COLUMNS = (
@@ -18,15 +18,15 @@ _TAKEN = re.compile(rf"(?:{'|'.join(COLUMNS)})$|meta_|(?:head_|tail_|argument_)?
 
 def table_rows(record: Record) -> Iterator[Json]:
     """The rows of `record`, each with only the columns that apply to it."""
-    sources = Sources(record)
+    context = Context(record)
     meta = {
         f"meta_{name}" if _TAKEN.match(name) else name: value
         for name, value in record.meta.items()
-        if value is not sources.page_starts or name != "page_starts"
+        if value is not context.page_starts or name != "page_starts"
     }
     for cells, mentions in _findings(record):
-        row = {"id": record.id, **cells, "sentence": sources.sentence(*mentions)}
-        if page := sources.page(mentions[0]):
+        row = {"id": record.id, **cells, "sentence": context.sentence(*mentions)}
+        if page := context.page(mentions[0]):
             row["page"] = page
         yield row | meta
 
@@ -48,20 +48,13 @@ def _findings(record: Record) -> Iterator[tuple[Json, tuple[Mention, ...]]]:
             yield filled, (event.trigger, argument.mention)
 
 
-def _span(mention: Mention) -> Json:
-    return {"text": mention.text, "start": mention.start, "end": mention.end} | _attributes(
-        mention.attributes
-    )
+def _span(span: Mention) -> Json:
+    return {"text": span.text, "start": span.start, "end": span.end, **_attributes(span.attributes)}
 
 
 def _participant(name: str, mention: Mention) -> Json:
-    return {
-        name: mention.text,
-        f"{name}_type": mention.type,
-        f"{name}_start": mention.start,
-        f"{name}_end": mention.end,
-        **_attributes(mention.attributes, f"{name}_"),
-    }
+    cells = {f"{name}_{field}": getattr(mention, field) for field in ("type", "start", "end")}
+    return {name: mention.text, **cells, **_attributes(mention.attributes, f"{name}_")}
 
 
 def _attributes(attributes: Attributes | None, owner: str = "") -> Json:

@@ -14,7 +14,7 @@ class Span:
     mention: Mention
 
 
-class Spans:
+class NumberedSpans:
     """`relations` holds each one's head and tail, and `events` its trigger and fillers, by place in `all`."""
 
     def __init__(self, record: Record) -> None:

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from code4uie.errors import needs_extra
-from code4uie.read.docbin import SIGNATURE
+from code4uie.read.labelled.docbin import SIGNATURE
 from code4uie.records import Mention, Record
 from code4uie.split import spans_of
 
@@ -72,6 +72,9 @@ def write_spacy(records: Iterable[Record], path: Path, lost: Counter[str]) -> No
         from spacy.tokens import Doc, DocBin, Span
         from spacy.vocab import Vocab
 
+    def span(doc: Doc, starts: list[int], e: Mention) -> Span:
+        return Span(doc, bisect_left(starts, e.start), bisect_left(starts, e.end), e.type or "")
+
     vocab, docs = Vocab(), DocBin(store_user_data=True)
     for record in records:
         entities = record.entities or ()
@@ -79,18 +82,11 @@ def write_spacy(records: Iterable[Record], path: Path, lost: Counter[str]) -> No
         doc = Doc(vocab, words, spaces, user_data={**record.meta, "id": record.id})
         lost["meta fields named id"] += "id" in record.meta
         if record.entities is not None:
-            every, outermost = (
-                [
-                    Span(doc, bisect_left(starts, e.start), bisect_left(starts, e.end), e.type or "")
-                    for e in some
-                ]
-                for some in (entities, _outermost(entities))
-            )
-            doc.spans["sc"] = every
+            doc.spans["sc"] = [span(doc, starts, entity) for entity in entities]
             doc.spans["sc"].attrs["code4uie"] = [
                 (e.start, e.end, e.type, dict(e.attributes)) for e in entities if e.attributes
             ]
-            doc.set_ents(outermost)
+            doc.set_ents([span(doc, starts, entity) for entity in _outermost(entities)])
         docs.add(doc)
     docs.strings.add(SIGNATURE)
     docs.to_disk(path)

@@ -3,26 +3,23 @@
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import Any
 
 from code4uie.prompt import miniature
 from code4uie.prompt.form import Prompt, Shot
 from code4uie.prompt.recipe import Recipe, annotation, marked, quote
-from code4uie.records import EventMention, Mention, Record
+from code4uie.records import EventMention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
 from code4uie.task import Task
 
 _STOP = ("\n\n", "\ntext =")
 _OPENING = "result = ["
-_A_HANDFUL = 8
+_FEW_EXAMPLES = 8
 
 
 class CompactRecipe(Recipe):
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
         super().__init__(schema, task, pool, version=version)
         self._shot = lru_cache(maxsize=20_000)(lambda pick: self._worked(pool[pick]))
-        self._header = lru_cache(maxsize=512)(self._write_header)
-        self._every_name = tuple(cls.name for cls in self.classes)
         classes = "\n".join(self._line(cls, with_fields=False) for cls in self.classes)
         self._first_header = (
             f"{classes}\n# Which classes occur in text? "
@@ -31,7 +28,7 @@ class CompactRecipe(Recipe):
 
     @staticmethod
     def default_k(examples: int) -> int:
-        return examples if examples <= _A_HANDFUL else 4
+        return examples if examples <= _FEW_EXAMPLES else 4
 
     def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         shots = tuple(map(self._shot, reversed(picks)))
@@ -67,22 +64,6 @@ class CompactRecipe(Recipe):
     def answer(self, example: Record) -> str:
         return self._worked(example).answer
 
-    def call(self, cls: Class, item: Any) -> str:
-        """An entity, relation or event as the model should write it."""
-        if cls.kind == "entities":
-            values = [quote(item.text)]
-        elif cls.kind == "relations":
-            values = [self._filler(role, end) for role, end in zip(cls.roles, item.mentions(), strict=True)]
-        else:
-            values = [quote(item.trigger.text)]
-            for role, mentions in self.roles(cls, item):
-                values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in mentions)}]")
-        return f"{cls.name}({', '.join((*values, *self.attribute_values(cls, item)))})"
-
-    def _filler(self, role: Role, mention: Mention) -> str:
-        cls = self.type_of(role, mention)
-        return self.call(cls, mention) if cls else quote(mention.text)
-
     def _worked(self, example: Record, names: Iterable[str] | None = None) -> Shot:
         calls = [self.call(cls, item) for cls, item in self.items(example) if not names or cls.name in names]
         return Shot(self._asked(example), f"{_OPENING}{', '.join(calls)}]")
@@ -96,8 +77,8 @@ class CompactRecipe(Recipe):
         note = f"  # {' and '.join(kinds)} only" if len(kinds) < len(self.task.kinds) else ""
         return _question(example.text) + note
 
-    def _write_header(self, names: tuple[str, ...], has_shots: bool) -> str:
-        if has_shots and len(self.pool) >= _A_HANDFUL:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+        if has_shots and len(self.pool) >= _FEW_EXAMPLES:
             return self._classes(names)
         return (
             f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{self._classes(names)}"

@@ -3,14 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from code4uie.prompt.form import Prompt
-from code4uie.prompt.recipe import MAX_ROOM, Recipe, annotation, marked, quote
-from code4uie.records import EventMention, Mention, Record
-from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
-from code4uie.task import Task
+from code4uie.prompt.recipe import MAX_ANSWER_TOKENS, Recipe, annotation, marked, quote
+from code4uie.records import EventMention, Record
+from code4uie.schema.model import BASE_OF_KIND, Class
 
 _STOP = ('"""', "\n\n", "\nclass ", "\n#")
 
@@ -37,11 +35,11 @@ class Event:
 
 
 class PaperRecipe(Recipe):
-    def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
-        super().__init__(schema, task, pool, version=version)
-        self._header = lru_cache(maxsize=512)(self._write_header)
-        self._every_name = tuple(cls.name for cls in self.classes)
-        self._bases = " or ".join(BASE_OF_KIND[kind] for kind in task.kinds)
+    END, TRIGGER, ANY_SPAN = "{role}={filler}", "trigger=Trigger({})", "Entity({})"
+
+    @property
+    def _bases(self) -> str:
+        return " or ".join(BASE_OF_KIND[kind] for kind in self.task.kinds)
 
     @staticmethod
     def default_k(examples: int) -> int:
@@ -83,7 +81,7 @@ class PaperRecipe(Recipe):
         return self._assignments(self.items(example))
 
     def room(self, text: str) -> int:
-        return min(2 * super().room(text), MAX_ROOM)
+        return min(2 * super().room(text), MAX_ANSWER_TOKENS)
 
     def _instances(self, text: str, picks: Sequence[int], names: tuple[str, ...]) -> Prompt:
         instruction = f"List each {self._bases} in the following sentence as an instance of its subclass."
@@ -100,26 +98,10 @@ class PaperRecipe(Recipe):
         lines = []
         for cls, item in items:
             numbers[cls.name] += 1
-            lines.append(f"{_variable(cls)}{numbers[cls.name]} = {self._call(cls, item)}")
+            lines.append(f"{_variable(cls)}{numbers[cls.name]} = {self.call(cls, item)}")
         return "\n".join(lines) or "None"
 
-    def _call(self, cls: Class, item: Any) -> str:
-        if cls.kind == "entities":
-            values = [quote(item.text)]
-        elif cls.kind == "relations":
-            ends = zip(cls.roles, item.mentions(), strict=True)
-            values = [f"{role.name}={self._filler(role, end)}" for role, end in ends]
-        else:
-            values = [f"trigger=Trigger({quote(item.trigger.text)})"]
-            for role, mentions in self.roles(cls, item):
-                values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in mentions)}]")
-        return f"{cls.name}({', '.join((*values, *self.attribute_values(cls, item)))})"
-
-    def _filler(self, role: Role, mention: Mention) -> str:
-        cls = self.type_of(role, mention)
-        return self._call(cls, mention) if cls else f"Entity({quote(mention.text)})"
-
-    def _write_header(self, names: tuple[str, ...]) -> str:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
         shown = self.schema.needed_by([self.schema[name] for name in names], with_roles=True)
         bases = [base for kind, base in _BASES.items() if kind == "entities" or kind in self.task.kinds]
         return "\n\n".join([*bases, *map(_definition, shown)])

@@ -12,11 +12,14 @@ from code4uie.records import EventMention, Mention, Record
 from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
 from code4uie.task import Task
 
-MAX_ROOM = 4_096
+MAX_ANSWER_TOKENS = 4_096
 
 
 class Recipe(ABC):
     """Writes the prompts of one job. `picks` are positions in the pool, nearest first."""
+
+    # How a call spells a relation's end, a trigger, and a span of no known class.
+    END, TRIGGER, ANY_SPAN = "{filler}", "{}", "{}"
 
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
         """Stored replies are found by their prompt's text, so a job keeps its first `version`."""
@@ -26,6 +29,8 @@ class Recipe(ABC):
         self.pool = pool
         self.classes = schema.of_kind(*task.kinds)
         self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
+        self._every_name = tuple(cls.name for cls in self.classes)
+        self._header = lru_cache(maxsize=512)(self._write_header)
         self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
 
     @staticmethod
@@ -53,6 +58,27 @@ class Recipe(ABC):
     def answer(self, example: Record) -> str:
         """The example's labels, as the model should write them."""
 
+    @abstractmethod
+    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+        """The definitions of these classes, and of those that they need."""
+
+    def call(self, cls: Class, item: Any) -> str:
+        """An entity, relation or event as the model should write it."""
+        if cls.kind == "entities":
+            values = [quote(item.text)]
+        elif cls.kind == "relations":
+            ends = zip(cls.roles, item.mentions(), strict=True)
+            values = [self.END.format(role=role.name, filler=self._filler(role, end)) for role, end in ends]
+        else:
+            values = [self.TRIGGER.format(quote(item.trigger.text))]
+            for role in cls.roles if self.task.with_roles else ():
+                fillers = sorted(
+                    (a.mention for a in item.arguments if cls.field(a.role) is role), key=_position
+                )
+                if fillers:
+                    values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in fillers)}]")
+        return f"{cls.name}({', '.join((*values, *self._attribute_values(cls, item)))})"
+
     def items(self, example: Record) -> Iterator[tuple[Class, Any]]:
         """The example's labels that the task asks for and the schema knows, in reading order."""
         for kind in self.task.kinds:
@@ -74,16 +100,12 @@ class Recipe(ABC):
         assert cls, "events of unknown types are set aside before any prompt"
         return cls
 
-    def roles(self, cls: Class, event: EventMention) -> Iterator[tuple[Role, list[Mention]]]:
-        for role in cls.roles if self.task.with_roles else ():
-            if mentions := [a.mention for a in event.arguments if cls.field(a.role) is role]:
-                yield role, sorted(mentions, key=_position)
-
-    def type_of(self, role: Role, mention: Mention) -> Class | None:
+    def _filler(self, role: Role, mention: Mention) -> str:
         cls = self.schema.find("entities", mention.type)
-        return cls if cls in self.schema.fillers(role) else self.schema.implied(role)
+        cls = cls if cls in self.schema.fillers(role) else self.schema.implied(role)
+        return self.call(cls, mention) if cls else self.ANY_SPAN.format(quote(mention.text))
 
-    def attribute_values(self, cls: Class, item: Any) -> Iterator[str]:
+    def _attribute_values(self, cls: Class, item: Any) -> Iterator[str]:
         """Keyword arguments for the attributes that differ from their defaults. An unknown one is None."""
         given = [(cls.field(name), value) for name, value in (item.attributes or {}).items()]
         values = [(field, field.match(value)) for field, value in given if isinstance(field, Attribute)]
@@ -98,7 +120,7 @@ class Recipe(ABC):
         """Tokens for an answer. Quotas and budgets reserve all of it, so it is ample but not huge."""
         size = len(text.encode())
         flat = self.task.kinds == ("entities",) or not self.task.with_roles
-        return min(96 + size if flat else 192 + size * 3 // 2, MAX_ROOM)
+        return min(96 + size if flat else 192 + size * 3 // 2, MAX_ANSWER_TOKENS)
 
 
 def quote(text: str) -> str:

@@ -11,33 +11,27 @@ from typing import Any
 
 from code4uie.errors import InputError
 from code4uie.read import kinds
+from code4uie.read.documents.pdf import NoTextLayer
+from code4uie.read.documents.tables import frame_rows
 from code4uie.read.ids import Ids
 from code4uie.read.kinds import kind_by_name
 from code4uie.read.limits import DuplicateId, NoSuchColumn, Unusable
 from code4uie.read.outputs import outputs_among
-from code4uie.read.pdf import NoTextLayer
 from code4uie.read.rows import WHOLE_FILE, Options, RowReader, Rows
 from code4uie.read.sources import File, Source, cause, digest, files_of
 from code4uie.read.streams import opened
-from code4uie.read.tables import frame_rows
 from code4uie.records import BadRow, Record
 
 __all__ = ["File", "Source", "digest", "files_of", "kind_by_name", "read", "read_rows", "rows_from"]
 
-_HOPELESS_AFTER = 1000
+_MAY_LACK_COLUMNS = (None, "JSON", "CSV", "TSV", "xlsx", "Parquet")
+_MAX_OPENING_BAD_ROWS = 1000
 """A file that opens with this many bad rows is a bad file."""
 
 
-def read(
-    sources: Source,
-    *,
-    text_column: str | None = None,
-    id_column: str | None = None,
-    encoding: str | None = None,
-) -> Iterator[Record]:
+def read(sources: Source, **options: Any) -> Iterator[Record]:
     """The documents in files, folders, globs or URLs, with any labels. A bad row raises `InputError`."""
-    rows = read_rows(sources, text_column=text_column, id_column=id_column, encoding=encoding)
-    return map(_record_or_raise, rows)
+    return map(_record_or_raise, read_rows(sources, **options))
 
 
 def _record_or_raise(row: Record | BadRow) -> Record:
@@ -70,16 +64,13 @@ def read_rows(
     if on_outputs and (outputs := outputs_among(files, [Path(source).resolve() for source in sources])):
         names = dict.fromkeys(file.name for file in outputs)
         if not (files := [file for file in files if file.name not in names]):
-            raise InputError(
-                f"there are only code4uie's own outputs, such as {outputs[0].name}; name one to read it"
-            )
+            raise InputError(f"there are only code4uie's own outputs; name one to read it: {outputs[0].name}")
         on_outputs(list(names))
     for file in files:
-        kinds.check_libraries(file)
-    if len(files) > 1:
-        for file in files:
+        kinds.import_libraries(file, kind_by_name(file))
+        if len(files) > 1 and file.named and not file.piped and kind_by_name(file) in _MAY_LACK_COLUMNS:
             _check_named(file, options)
-    rows = _read_files(files, options, _Progress(files, on_progress, on_file))
+    rows = _read_files(files, options, on_progress, on_file)
     return rows if any(file.piped for file in files) else _started(rows)
 
 
@@ -125,54 +116,43 @@ def _memory_rows(items: Any, text_column: str | None) -> Rows:
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))
 
 
-class _Progress:
-    def __init__(
-        self,
-        files: list[File],
-        report: Callable[[float], None] | None,
-        on_file: Callable[[File], None] | None,
-    ) -> None:
-        # A pipe has no size, and then no share can be told.
-        self._total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
-        self._report, self._on_file = report, on_file
-        self._done = self._end_of_file = 0
-
-    def start(self, file: File) -> None:
-        self._end_of_file += file.size
-        if self._on_file:
-            self._on_file(file)
-
-    def add(self, count: int) -> None:
-        self._done = min(self._done + count, self._end_of_file)
-        if self._report and self._total:
-            self._report(self._done / self._total)
-
-
 def _check_named(file: File, options: Options) -> None:
     """A wrong type or column in a file that the user named is a slip in the command, so it stops the job."""
-    if (
-        file.named
-        and not file.piped
-        and kind_by_name(file) in (None, "JSON", "CSV", "TSV", "xlsx", "Parquet")
-    ):
-        try:
-            next(_read_file(file, replace(options, labels=False), Ids(), None), None)
-        except (NoSuchColumn, kinds.UnknownType) as fault:
-            raise InputError(str(_bad(file, fault.line, fault))) from None
-        except Unusable:
-            pass  # It is reported when its turn comes.
+    try:
+        next(_read_file(file, replace(options, labels=False), Ids(), lambda count: None), None)
+    except (NoSuchColumn, kinds.UnknownType) as fault:
+        raise InputError(str(_bad(file, fault.line, fault))) from None
+    except Unusable:
+        pass  # It is reported when its turn comes.
 
 
-def _read_files(files: list[File], options: Options, progress: _Progress) -> Iterator[Record | BadRow]:
+def _read_files(
+    files: list[File],
+    options: Options,
+    on_progress: Callable[[float], None] | None,
+    on_file: Callable[[File], None] | None,
+) -> Iterator[Record | BadRow]:
     """Bad files wait until some row is read. If none ever is, the input as a whole is wrong."""
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done = min(done + count, end_of_file)
+        if on_progress and total:
+            on_progress(done / total)
+
+    # A pipe has no size, and then no share can be told.
+    total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
+    done = end_of_file = 0
     waiting: list[BadRow] = []
     any_rows = False
     with closing(Ids()) as ids:
         for file in files:
-            progress.start(file)
+            end_of_file += file.size
+            if on_file:
+                on_file(file)
             first = None
             try:
-                rows = _read_file(file, options, ids, progress.add)
+                rows = _read_file(file, options, ids, advance)
                 for first in islice(rows, 1):
                     any_rows = True
                     yield from (*waiting, first)
@@ -182,7 +162,7 @@ def _read_files(files: list[File], options: Options, progress: _Progress) -> Ite
                 reason = f"{fault}; the rest of the file is not read" if first else fault
                 waiting.append(_bad(file, fault.line, reason))
                 any_rows |= isinstance(fault, NoTextLayer)
-            progress.add(file.size)
+            advance(file.size)
     if waiting and not any_rows:
         others = f" (nor can {len(waiting) - 1} more files be read)" if waiting[1:] else ""
         raise InputError(f"{waiting[0]}{others}")
@@ -190,7 +170,7 @@ def _read_files(files: list[File], options: Options, progress: _Progress) -> Ite
 
 
 def _read_file(
-    file: File, options: Options, ids: Ids, on_read: Callable[[int], None] | None
+    file: File, options: Options, ids: Ids, on_read: Callable[[int], None]
 ) -> Iterator[Record | BadRow]:
     """Raises `Unusable` if the file has only bad rows, or cannot be read to its end."""
     record = RowReader(options, ids).record
@@ -206,7 +186,7 @@ def _read_file(
                 except Unusable as fault:
                     if opening is None or isinstance(fault, DuplicateId):
                         yield _bad(file, place, fault)
-                    elif len(opening) < _HOPELESS_AFTER:
+                    elif len(opening) < _MAX_OPENING_BAD_ROWS:
                         opening.append((place, fault))
                     else:
                         break

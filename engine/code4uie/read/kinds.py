@@ -2,8 +2,9 @@
 
 from importlib import import_module
 
-from code4uie.errors import InputError, needs_extra
-from code4uie.read import brat, conll, docbin, documents, jsonfiles, pdf, pubtator, tables
+from code4uie.errors import needs_extra
+from code4uie.read.documents import delimited, jsonfiles, markup, pdf, tables
+from code4uie.read.labelled import brat, conll, docbin, pubtator
 from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
 from code4uie.read.rows import WHOLE_FILE, Options, Rows
 from code4uie.read.sources import File
@@ -40,9 +41,8 @@ _BINARY = ("xlsx", "Parquet", "docx", "PDF", "DocBin")
 class UnknownType(Unusable):
     def __init__(self, file: File) -> None:
         known = " ".join(suffixes.split()[0] for suffixes in _SUFFIXES.values())
-        advice = (
-            "it has no .txt file beside it" if file.suffix == ".ann" else f"save it as one of {known} .jsonl"
-        )
+        is_stray = file.suffix == ".ann"
+        advice = "it has no .txt file beside it" if is_stray else f"save it as one of {known} .jsonl"
         super().__init__(f"cannot read this type of file; {advice}")
 
 
@@ -50,17 +50,10 @@ def kind_by_name(file: File) -> str | None:
     return _KINDS.get(file.suffix)
 
 
-def check_libraries(file: File) -> None:
-    try:
-        _import_for(kind_by_name(file))
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from error
-
-
-def _import_for(kind: str | None) -> None:
+def import_libraries(file: File, kind: str | None) -> None:
     if kind in _LIBRARIES:
         extra, *modules = _LIBRARIES[kind]
-        with needs_extra(extra, f"Reading {kind}"):
+        with needs_extra(extra, f"{file.name}: Reading {kind}"):
             for module in modules:
                 import_module(module)
 
@@ -70,19 +63,19 @@ def rows_of(file: File, stream: Stream, options: Options) -> Rows:
     if kind not in _BINARY:
         stream = as_utf8(stream, options.encoding)
         kind = _text_kind(file, stream, options)
-    _import_for(kind)
+    import_libraries(file, kind)
     match kind:
         case "JSON":
             one = file.suffix == ".json" and not file.piped
             return jsonfiles.json_rows(stream, options.text_column, may_be_one_document=one)
         case "CSV" | "TSV":
-            return tables.csv_rows(stream, options, tabs=kind == "TSV")
+            return delimited.csv_rows(stream, options, tabs=kind == "TSV")
         case "CoNLL":
             return conll.conll_rows(stream)
         case "PubTator":
             return pubtator.pubtator_rows(stream)
         case "HTML":
-            return iter([(WHOLE_FILE, documents.html_text(whole_text(stream)))])
+            return iter([(WHOLE_FILE, markup.html_text(whole_text(stream)))])
         case "text" | "Markdown":
             text = whole_text(stream)
             labelled = file.annotations and brat.brat_document(text, file.annotations, options.encoding)
@@ -99,7 +92,7 @@ def _binary_rows(kind: str, stream: Stream, options: Options) -> Rows:
                 case "Parquet":
                     yield from tables.parquet_rows(file, options)
                 case "docx":
-                    yield WHOLE_FILE, documents.docx_text(file)
+                    yield WHOLE_FILE, markup.docx_text(file)
                 case "PDF":
                     yield WHOLE_FILE, pdf.pdf_document(whole(file, MAX_PACKED_BYTES))
                 case "DocBin":
@@ -130,4 +123,4 @@ def _text_kind(file: File, stream: Stream, options: Options) -> str:
         return "HTML"
     if file.suffix:
         raise UnknownType(file)
-    return "CSV" if tables.looks_like_table(start, options.text_column) else "text"
+    return "CSV" if delimited.looks_like_table(start, options.text_column) else "text"

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import orjson
 
-from code4uie.read import brat, docbin, kinds
-from code4uie.read.labels import holds
+from code4uie.read import kinds
+from code4uie.read.labelled import brat, docbin
+from code4uie.read.labelled.formats import holds
 from code4uie.read.limits import MAX_LINE_BYTES, MAX_PACKED_BYTES
 from code4uie.read.rows import Cells, Options
 from code4uie.read.sources import File
@@ -32,22 +33,13 @@ def outputs_among(files: list[File], named: Collection[Path]) -> list[File]:
         """A job's state, an index, or a BRAT export that was not asked for by name."""
         is_index = all((folder / name).is_file() for name in ("index.json", "offsets.bin"))
         is_state = folder.suffix == ".job" and (folder / "state.sqlite").is_file()
-        return (
-            is_index
-            or is_state
-            or (folder.resolve() not in named and brat.exported_names(folder) is not None)
-        )
+        is_brat = brat.exported_names(folder) is not None and folder.resolve() not in named
+        return is_index or is_state or is_brat
 
-    return [
-        file
-        for file in files
-        if not (file.named or "://" in file.name)
-        and (
-            any(map(is_ours, Path(file.name).parents[:2]))
-            or is_ours(Path(f"{file.name}.job"))
-            or _is_export(file)
-        )
-    ]
+    def is_output(file: File) -> bool:
+        return any(map(is_ours, (*Path(file.name).parents[:2], Path(f"{file.name}.job")))) or _is_export(file)
+
+    return [file for file in files if not file.named and "://" not in file.name and is_output(file)]
 
 
 def _is_export(file: File) -> bool:

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from code4uie.errors import InputError
-from code4uie.read import corpora, libraries, own, tools
 from code4uie.read.ids import Ids
-from code4uie.read.labels import Format, Labelled, labelled, looks_like_labels, without
+from code4uie.read.labelled import Labelled, annotators, corpora, libraries, own, with_labels
+from code4uie.read.labelled.formats import Format, looks_like_labels, without
+from code4uie.read.labelled.tokens import align_loosely, join
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
-from code4uie.read.tokens import align_loosely, join
 from code4uie.read.values import storable
 from code4uie.records import KINDS, Json, Problem, Record
 
@@ -21,13 +21,12 @@ Rows = Iterator[tuple[int | str, Any]]
 WHOLE_FILE = 0
 """The place of a file's only document."""
 
-_FORMATS = (*corpora.FORMATS, *tools.FORMATS, *libraries.FORMATS, own.FORMAT)
+_FORMATS = (*corpora.FORMATS, *annotators.FORMATS, *libraries.FORMATS, own.FORMAT)
 _TEXT_NAMES = {
     *("abstract", "article", "body", "comment", "content", "contents", "context", "description"),
     *("document", "fulltext", "message", "note", "pagecontent", "paragraph", "passage", "review"),
     *("sentence", "transcript", "tweet"),
 }
-_NO_IDS = {bool, list, dict}
 _ID_NAMES = ("id", "docid", "documentid", "uid", "uuid")
 
 
@@ -60,9 +59,7 @@ class Options:
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
-            raise InputError(
-                f"there is no encoding {self.encoding!r}. Examples: cp1252, utf-16, shift_jis"
-            ) from None
+            raise InputError(f"there is no encoding {self.encoding!r}; cp1252 and utf-16 are two") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +78,7 @@ class RowReader:
         self._formats: dict[tuple[str, ...], list[Format]] = {}
         self._columns: dict[tuple[Any, ...], tuple[str, str | None]] = {}
         self._has_text_field = False
-        self._format_text: str | None = (
-            None  # The text field of the last labelled row that showed which it is.
-        )
+        self._format_text: str | None = None  # The text field of the last labelled row that showed it.
         self._plain_keys: tuple[str, ...] | None = None  # Those of the last row, if no format has them.
         self._plain_columns: tuple[str, str | None] = "text", None
 
@@ -95,14 +90,14 @@ class RowReader:
         keys = tuple(row)
         if keys != self._plain_keys:
             if (formats := self._formats.get(keys)) is None:
-                formats = _remember(self._formats, keys, [each for each in _FORMATS if each.marked(keys)])
+                formats = _remember(self._formats, keys, [each for each in _FORMATS if each.has_keys(keys)])
             for each in formats:
                 if each.fits(row):
                     return self._from_format(row, each, file_name)
             self._plain_columns = self._columns.get(keys) or self._find_columns(keys)
             self._plain_keys = None if formats else keys
         record = self._from_fields(row, self._plain_columns, file_name)
-        return _naming_unread(record, row) if self._options.labels else record
+        return self._labelled(record, None, row)
 
     def _from_other(self, row: Any, file_name: str | None) -> Record:
         match row:
@@ -123,18 +118,16 @@ class RowReader:
                 record = self._from_fields(fields, ("text", "id"), None)
                 if not self._options.labels or not (row.labelled or row.problems):
                     return record
-                return labelled(record, partial(own.FORMAT.label, storable(row.to_json())))
+                return with_labels(record, partial(own.FORMAT.label, storable(row.to_json())))
             case Labelled():
                 columns = "text", "id" if "id" in row.fields else None
                 record = self._from_fields(storable(row.fields), columns, file_name)
-                return (
-                    _naming_unread(labelled(record, row.label), record.meta)
-                    if row.label and self._options.labels
-                    else record
-                )
+                return self._labelled(record, row.label, record.meta) if row.label else record
             case [text, annotations] if libraries.is_spacy_pair(row):
                 return self.record(libraries.spacy_document(storable(text), storable(annotations)), file_name)
-        raise Unusable(f"a row must be an object with a text field, or a string, but this is {_a(row)}")
+        raise Unusable(
+            f"a row must be an object with a text field, or a string, but this is {_described(row)}"
+        )
 
     def _from_format(self, row: Json, form: Format, file_name: str | None) -> Record:
         wanted = self._options.text_column
@@ -152,10 +145,20 @@ class RowReader:
         text = self._format_text if "text" not in fields and self._format_text in fields else None
         columns = self._columns.get((*keys, text, form.ids)) or self._find_columns(keys, text, form.ids)
         record = self._from_fields(fields, columns, file_name)
+        others = without(*KINDS)(fields) if form is own.FORMAT else fields  # It reports on those itself.
+        return self._labelled(record, partial(form.label, row), others)
+
+    def _labelled(self, record: Record, label: Any, others: Mapping[str, Any]) -> Record:
+        """The record with its labels, if they are wanted, and a problem if `others` seem to hold more."""
         if not self._options.labels:
             return record
-        unread = without(*KINDS)(fields) if form is own.FORMAT else fields  # It reports on those itself.
-        return _naming_unread(labelled(record, partial(form.label, row)), unread)
+        record = with_labels(record, label) if label else record
+        unread = [repr(key) for key in others if key != "meta" and looks_like_labels(key, others[key])]
+        if not unread:
+            return record
+        detail = f"{', '.join(unread)} looks like labels, but is in no format that code4uie reads"
+        problem = Problem("unsupported", detail, 0, len(record.text))
+        return replace(record, problems=(*record.problems, problem))
 
     def _from_fields(self, fields: Json, columns: tuple[str, str | None], file_name: str | None) -> Record:
         """Takes the text and the id out of `fields`, and the rest is the record's meta."""
@@ -163,19 +166,19 @@ class RowReader:
         text = fields.pop(text_column)
         name = fields.pop(id_column, text) if id_column else None  # One column can be both.
         if type(text) is not str:
-            raise Unusable(f"{text_column!r} must be a string, but is {_a(text)}")
+            raise Unusable(f"{text_column!r} must be a string, but is {_described(text)}")
         if len(text) > MAX_DOCUMENT_CHARACTERS:
             raise Unusable(DOCUMENT_TOO_LONG)
         if name is None or name == "":
             name = self._ids.typed(storable(file_name)) if file_name else self._ids.made_from(text)
-        elif type(name) not in _NO_IDS:
+        elif type(name) not in (bool, list, dict):
             name = self._ids.typed(str(name))
         else:
-            raise Unusable(f"{id_column!r} must be a string or a number, but is {_a(name)}")
+            raise Unusable(f"{id_column!r} must be a string or a number, but is {_described(name)}")
         return Record(name, text, _merge_meta(fields) if "meta" in fields else fields)
 
     def _find_columns(
-        self, keys: tuple[str, ...], text: str | None = None, ids: tuple[str, ...] = ()
+        self, keys: tuple[str, ...], text: str | None = None, ids: str = ""
     ) -> tuple[str, str | None]:
         wanted_text, wanted_id = self._options.text_column, self._options.id_column
         # Once rows have had a "text" field, a row without one is broken: its "note" is no stand-in.
@@ -184,7 +187,7 @@ class RowReader:
         if len(found) != 1:
             raise NoSuchColumn(keys, "text", wanted_text)
         self._has_text_field |= found == ["text"]
-        id_column = id_column_among(keys, [wanted_id] if wanted_id else ("id", *ids, *_ID_NAMES))
+        id_column = id_column_among(keys, [wanted_id] if wanted_id else ("id", *ids.split(), *_ID_NAMES))
         if wanted_id and id_column is None:
             raise NoSuchColumn(keys, "id", wanted_id)
         return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
@@ -203,14 +206,6 @@ def _take_text(fields: Json, sentences: list[list[str]]) -> str:
     return " ".join(map(join, sentences))
 
 
-def _naming_unread(record: Record, fields: Mapping[str, Any]) -> Record:
-    unread = [key for key, value in fields.items() if key != "meta" and looks_like_labels(key, value)]
-    if not unread:
-        return record
-    detail = f"{', '.join(map(repr, unread))} looks like labels, but is in no format that code4uie reads"
-    return replace(record, problems=(*record.problems, Problem("unsupported", detail, 0, len(record.text))))
-
-
 def _remember[T](cache: dict[Any, T], key: Any, value: T) -> T:
     if len(cache) > 1000:  # Rows whose keys all differ must not fill the memory.
         cache.clear()
@@ -225,6 +220,6 @@ def _merge_meta(fields: Json) -> Json:
     return {f"meta.{key}" if key in fields else key: value for key, value in meta.items()} | fields
 
 
-def _a(value: Any) -> str:
+def _described(value: Any) -> str:
     names = {type(None): "null", bool: "true or false", int: "a number", float: "a number", dict: "an object"}
     return names.get(type(value), f"a {type(value).__name__}")

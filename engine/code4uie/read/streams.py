@@ -37,66 +37,58 @@ _BYTE_ORDER_MARKS = {
 }
 
 
-class _Tap(io.RawIOBase):
-    """Any source of bytes as a raw stream that never waits for more than is there, and counts them."""
+class _Raw(io.RawIOBase):
+    """A function that gives bytes, as a raw stream that never waits for more than is there."""
 
-    def __init__(self, source: Any, on_read: Callable[[int], None] | None, *, seekable: bool) -> None:
-        self._source, self._on_read, self._seekable = source, on_read, seekable
-        # fsspec's files inherit a read1 that does not work, or lack one.
-        self._read = source.read1 if isinstance(source, io.BufferedIOBase) else source.read
+    def __init__(self, read: Callable[[int], bytes], seek: Callable[[int, int], int] | None = None) -> None:
+        self._read, self._seek, self._unread = read, seek, b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._read(len(buffer))
-        buffer[: len(data)] = data
-        if self._on_read:
-            self._on_read(len(data))
-        return len(data)
-
-    def seekable(self) -> bool:
-        return self._seekable
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return int(self._source.seek(offset, whence))
-
-
-class _Recoded(io.RawIOBase):
-    """Text in another encoding, as UTF-8."""
-
-    def __init__(self, stream: Stream, encoding: str) -> None:
-        self._texts = codecs.iterdecode(iter(stream.read1, b""), encoding)
-        self._encoding, self._unread = encoding, b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self._unread or next(self._texts, "").encode()
-        except UnicodeError:
-            raise Unusable(f"not {self._encoding} text; name the right encoding with --encoding") from None
+        data = self._unread or self._read(len(buffer))
         data, self._unread = data[: len(buffer)], data[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)
 
+    def seekable(self) -> bool:
+        return self._seek is not None
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._seek(offset, whence) if self._seek else super().seek(offset, whence)
+
 
 @contextmanager
-def opened(file: File, on_read: Callable[[int], None] | None = None) -> Iterator[Stream]:
-    """The decompressed content. `on_read` hears of the bytes taken from the file as stored."""
+def opened(file: File, on_read: Callable[[int], None] = lambda count: None) -> Iterator[Stream]:
+    """The decompressed content. `on_read` gets the number of bytes taken from the file as stored."""
+
+    def read(size: int) -> bytes:
+        # fsspec's files inherit a read1 that does not work, or lack one.
+        data: bytes = source.read1(size) if isinstance(source, io.BufferedIOBase) else source.read(size)
+        on_read(len(data))
+        return data
+
     with ExitStack() as stack:
-        local = not file.piped and "://" not in file.name
-        stream: Stream = Stream(_Tap(stack.enter_context(file.open()), on_read, seekable=local), _BLOCK)
+        source: Any = stack.enter_context(file.open())
+        stream: Stream = Stream(_Raw(read, None if file.piped or "://" in file.name else source.seek), _BLOCK)
         if unpack := by_first_bytes(stream, _DECOMPRESSORS):
-            stream = Stream(_Tap(stack.enter_context(unpack(stream)), None, seekable=False), _BLOCK)
+            stream = Stream(_Raw(stack.enter_context(unpack(stream)).read1), _BLOCK)
         yield stream
 
 
 def as_utf8(stream: Stream, encoding: str | None) -> Stream:
     """A text file as the readers take it. Its byte-order mark counts before `encoding`."""
+
+    def read(size: int) -> bytes:
+        try:
+            return next(texts, "").encode()
+        except UnicodeError:
+            raise Unusable(f"not {encoding} text; name the right encoding with --encoding") from None
+
     encoding = codecs.lookup(by_first_bytes(stream, _BYTE_ORDER_MARKS) or encoding or "utf-8").name
-    return stream if encoding == "utf-8" else Stream(_Recoded(stream, encoding), _BLOCK)
+    texts = codecs.iterdecode(iter(stream.read1, b""), encoding)
+    return stream if encoding == "utf-8" else Stream(_Raw(read), _BLOCK)
 
 
 def by_first_bytes[T](stream: Stream, choices: dict[bytes, T]) -> T | None:
@@ -125,16 +117,12 @@ def head(stream: Stream) -> str:
 
 
 def whole(stream: IO[bytes], limit: int) -> bytes:
-    content = b"".join(_up_to(stream, limit))
-    if len(content) > limit:
-        raise Unusable(f"the file is larger than the limit of {limit >> 20} MiB")
-    return content
-
-
-def _up_to(stream: IO[bytes], limit: int) -> Iterator[bytes]:
-    while limit >= 0 and (block := stream.read(2**18)):
-        limit -= len(block)
-        yield block
+    content = bytearray()
+    while block := stream.read(2**18):
+        content += block
+        if len(content) > limit:
+            raise Unusable(f"the file is larger than the limit of {limit >> 20} MiB")
+    return bytes(content)
 
 
 def whole_text(stream: Stream) -> str:

@@ -23,9 +23,8 @@ def shipped_schemas() -> dict[str, Path]:
 def load_schema(source: SchemaSource) -> Schema:
     """From a shipped schema's name, a Python file, or live classes."""
     if not isinstance(source, str | os.PathLike):
-        return parse_schema(
-            source_of([source] if isinstance(source, type) else source), "the schema's classes"
-        )
+        classes = [source] if isinstance(source, type) else source
+        return parse_schema(source_of(classes), "the schema's classes")
     shipped = shipped_schemas()
     try:
         with shipped.get(str(source).lower(), Path(source)).open("rb") as file:

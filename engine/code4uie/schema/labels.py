@@ -53,9 +53,8 @@ def infer_schema(uses: Counter[Use]) -> Schema:
     if len(by_class) > MAX_CLASSES:
         raise InputError(f"the examples have {len(by_class):,} types, and the limit is {MAX_CLASSES:,}")
     taken = {loose(name) for name in (*BASE_OF_KIND.values(), "Trigger")}
-    classes = []
-    for kind, label in sorted(by_class, key=lambda pair: (KINDS.index(pair[0]), pair[1])):
-        classes.append(_class(kind, by_class[kind, label], taken))
+    in_order = sorted(by_class, key=lambda pair: (KINDS.index(pair[0]), pair[1]))
+    classes = [_class(kind, by_class[kind, label], taken) for kind, label in in_order]
     kinds = {use.kind for use in uses if not use.as_end}
     return Schema(tuple(classes), tuple(kind for kind in KINDS if kind in kinds))
 
@@ -75,11 +74,8 @@ def _class(kind: Kind, uses: list[Use], taken: set[str]) -> Class:
         values = tuple(use.value for use in uses if use.attribute == attribute)
         field = _free_name("_".join(_words(attribute)), "_value", fields)
         is_flag = all(isinstance(value, bool) for value in values)
-        attributes.append(
-            Attribute(field, attribute, (False, True), False)
-            if is_flag
-            else Attribute(field, attribute, values)
-        )
+        choices, default = ((False, True), False) if is_flag else (values, None)
+        attributes.append(Attribute(field, attribute, choices, default))
     roles = ANY_ENDS if kind == "relations" else roles
     return Class(_free_name(name, base, taken), label, kind, base, roles=roles, attributes=tuple(attributes))
 

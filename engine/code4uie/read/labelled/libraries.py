@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labelled, Labels, holds, name, without
+from code4uie.read.labelled import BadLabel, Labelled, Labels, name
+from code4uie.read.labelled.formats import Format, holds, without
 from code4uie.records import Json, Mention, RelationMention
 
 
@@ -11,16 +12,13 @@ def is_spacy_pair(row: Any) -> bool:
     return isinstance(row, list | tuple) and [*map(type, row)] == [str, dict]
 
 
-def spacy_document(text: str, annotations: Json) -> Labelled:
+def spacy_document(text: str, fields: Json) -> Labelled:
     """From `["text", {"entities": [[start, end, label]]}]`."""
 
     def label(labels: Labels) -> None:
-        if "entities" in annotations:
-            labels.entities = labels.each(
-                annotations["entities"], lambda e: labels.span(e[0], e[1], name(e[2]))
-            )
+        labels.entities = labels.each_in(fields, "entities", lambda e: labels.span(e[0], e[1], name(e[2])))
 
-    return Labelled(without("entities")(annotations) | {"text": text}, label)
+    return Labelled(without("entities")(fields) | {"text": text}, label)
 
 
 def _is_prodigy(row: Json) -> bool:
@@ -37,18 +35,13 @@ def _prodigy(row: Json, labels: Labels) -> None:
         kind = name(item["label"]) if item.get("label") else None
         return labels.span(item["start"], item["end"], kind, item.get("text"))
 
-    if row.get("answer", "accept") != "accept":
-        raise BadLabel(
-            f"the annotator's answer is {row['answer']!r}, so its labels are left out", "unsupported"
-        )
-    labels.entities = labels.each(
-        row.get("spans"), lambda item: replace(span(item), type=name(item["label"]))
-    )
-    if "relations" in row:
-        labels.relations = labels.each(
-            row["relations"],
-            lambda r: RelationMention(name(r["label"]), span(r["head_span"]), span(r["child_span"])),
-        )
+    def relation(item: Json) -> RelationMention:
+        return RelationMention(name(item["label"]), span(item["head_span"]), span(item["child_span"]))
+
+    if (answer := row.get("answer", "accept")) != "accept":
+        raise BadLabel(f"the annotator's answer is {answer!r}, so its labels are left out", "unsupported")
+    labels.entities = labels.each(row.get("spans"), lambda s: replace(span(s), type=name(s["label"])))
+    labels.relations = labels.each_in(row, "relations", relation)
 
 
 def _langextract(row: Json, labels: Labels) -> None:
@@ -69,15 +62,11 @@ def _langextract(row: Json, labels: Labels) -> None:
     labels.entities = labels.each(row["extractions"], entity)
 
 
+def _is_langextract(row: Json) -> bool:
+    return holds(row["extractions"], "extraction_class")
+
+
 FORMATS = (
-    Format(
-        "Prodigy", ("text", "spans|_view_id"), _is_prodigy, without("spans", "relations", "tokens"), _prodigy
-    ),
-    Format(
-        "LangExtract",
-        ("text", "extractions"),
-        lambda row: holds(row["extractions"], "extraction_class"),
-        without("extractions"),
-        _langextract,
-    ),
+    Format("Prodigy", "text spans|_view_id", _is_prodigy, without("spans", "relations", "tokens"), _prodigy),
+    Format("LangExtract", "text extractions", _is_langextract, without("extractions"), _langextract),
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from code4uie.read.labels import BadLabel, Labelled, Labels, Spans
+from code4uie.read.labelled import BadLabel, Labelled, Labels, MentionsByKey
 from code4uie.read.limits import Unusable
 from code4uie.read.sources import File
 from code4uie.read.streams import as_utf8, opened, whole_text
@@ -92,7 +92,7 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
         return EventMention(original(kind), mention, labels.each(references, argument), values[key] or None)
 
     labels.each(lines.pop("A", ()), attribute)
-    spans = Spans(labels.each(lines.pop("T", ()), span))
+    spans = MentionsByKey(labels.each(lines.pop("T", ()), span))
     labels.relations = labels.each(lines.pop("R", ()), relation)
     labels.events = labels.each(lines.pop("E", ()), event)
     labels.entities = [

@@ -4,45 +4,63 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labels, Spans, first_of, holds, index, name, without
-from code4uie.read.tokens import TAG, TAG_COLUMNS, tagged_spans
+from code4uie.read.labelled import BadLabel, Labels, MentionsByKey, index, name
+from code4uie.read.labelled.formats import Format, first_of, holds, without
+from code4uie.read.labelled.tokens import TAG, TAG_COLUMNS, tagged_spans
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
+Reader = Callable[[Json, Labels], None]
 
-def _tokenized(
-    name: str,
-    marks: tuple[str, ...],
+
+def _format(
+    title: str,
+    keys: str,
     fits: Callable[[Json], bool],
-    label: Callable[[Json, Labels], None],
-    fields: tuple[str, ...],
-    ids: tuple[str, ...] = (),
-) -> Format:
-    """A format whose labels count the tokens in the first of its `marks`. `fields` are its others."""
-    key = marks[0]
+    drops: str = "",
+    ids: str = "",
+    has_tokens: bool = True,
+) -> Callable[[Reader], Format]:
+    """The first of `keys` holds the text or its tokens. The others, and `drops`, are kept out of the meta."""
+    first, *others = f"{keys} {drops}".replace("|", " ").split()
 
-    def by_tokens(row: Json, labels: Labels) -> None:
-        labels.use_tokens(row[key])
-        label(row, labels)
+    def sentences(row: Json) -> list[list[str]]:
+        return list(row[first]) if first == "sentences" else [row[first]]
 
-    return Format(name, marks, fits, without(key, *fields), by_tokens, ids=ids, tokens=lambda row: [row[key]])
+    def declare(read: Reader) -> Format:
+        def by_tokens(row: Json, labels: Labels) -> None:
+            labels.use_tokens([*chain.from_iterable(sentences(row))])
+            read(row, labels)
+
+        if not has_tokens:
+            return Format(title, keys, fits, without(*others), read, lambda row: first)
+        return Format(title, keys, fits, without(first, *others), by_tokens, ids=ids, tokens=sentences)
+
+    return declare
 
 
-def _lists(*keys: str) -> Callable[[Json], bool]:
-    return lambda row: all(isinstance(row.get(key, []), list) for key in keys)
+def _lists(keys: str) -> Callable[[Json], bool]:
+    return lambda row: all(isinstance(row.get(key, []), list) for key in keys.split())
 
 
+def _is_spert(row: Json) -> bool:
+    # An entity with its text is one of ours, whose offsets count characters.
+    entities = row["entities"]
+    by_token = holds(entities, "type", "start") and not (entities and "text" in row and "text" in entities[0])
+    return by_token and isinstance(first_of(row["tokens"]) or "", str) and isinstance(row["tokens"], list)
+
+
+@_format("SpERT", "tokens entities", _is_spert, drops="relations", ids="orig_id")
 def _spert(row: Json, labels: Labels) -> None:
-    spans = labels.by_key(
-        enumerate(row["entities"]), lambda item: labels.tokens(item["start"], item["end"], name(item["type"]))
-    )
+    def entity(numbered: tuple[int, Json]) -> tuple[int, Mention]:
+        number, item = numbered
+        return number, labels.tokens(item["start"], item["end"], name(item["type"]))
+
+    def relation(item: Json) -> RelationMention:
+        return RelationMention(name(item["type"]), spans[index(item["head"])], spans[index(item["tail"])])
+
+    spans = MentionsByKey(labels.each(enumerate(row["entities"]), entity))
     labels.entities = list(spans.values())
-    if "relations" in row:
-        labels.relations = labels.each(
-            row["relations"],
-            lambda item: RelationMention(
-                name(item["type"]), spans[index(item["head"])], spans[index(item["tail"])]
-            ),
-        )
+    labels.relations = labels.each_in(row, "relations", relation)
 
 
 def _tagged(key: str) -> Format:
@@ -57,9 +75,10 @@ def _tagged(key: str) -> Format:
             raise BadLabel(f"{key} must have one tag a token, as a name such as B-PER, not a number")
         labels.entities = labels.each(tagged_spans(row[key]), lambda span: labels.tokens(*span))
 
-    return _tokenized("tagged tokens", ("tokens", key), fits, label, (key,))
+    return _format("tagged tokens", f"tokens {key}", fits)(label)
 
 
+@_format("CasRel", "text triple_list", _lists("triple_list"), has_tokens=False)
 def _casrel(row: Json, labels: Labels) -> None:
     def relation(triple: list[str]) -> RelationMention:
         head, kind, tail = map(name, triple)
@@ -68,6 +87,7 @@ def _casrel(row: Json, labels: Labels) -> None:
     labels.relations = labels.each(row["triple_list"], relation)
 
 
+@_format("CASIE", "content cyberevent", lambda row: isinstance(row["cyberevent"], dict), has_tokens=False)
 def _casie(row: Json, labels: Labels) -> None:
     def span(item: Json, type: str | None = None) -> Mention:
         return labels.span(item["startOffset"], item["endOffset"], type, item["text"])
@@ -87,6 +107,11 @@ def _casie(row: Json, labels: Labels) -> None:
 _PHEE_FLAGS = ("Negated", "Speculated")
 
 
+def _is_phee(row: Json) -> bool:
+    return holds(row["annotations"], "events") and bool(row["annotations"] or "is_mult_event" in row)
+
+
+@_format("PHEE", "context annotations", _is_phee, drops="is_mult_event", has_tokens=False)
 def _phee(row: Json, labels: Labels) -> None:
     def spans(field: Json) -> Iterator[Mention]:
         for texts, starts in zip(field["text"], field["start"], strict=True):
@@ -145,6 +170,7 @@ def _inclusive(labels: Labels, start: int, entities: Any, relations: Any, events
         labels.events = labels.each(events, event)
 
 
+@_format("EEQA", "sentence event", _lists("sentence event"), drops="ner relation s_start")
 def _eeqa(row: Json, labels: Labels) -> None:
     # PHEE, which labels neither, leaves "ner" and "relation" empty.
     _inclusive(
@@ -152,23 +178,27 @@ def _eeqa(row: Json, labels: Labels) -> None:
     )
 
 
+@_format("GLiNER", "tokenized_text ner", _lists("tokenized_text ner"))
 def _gliner(row: Json, labels: Labels) -> None:
     _inclusive(labels, 0, row["ner"], None, None)
 
 
-_DYGIE_LISTS = ("ner", "relations", "events")
+def _is_dygie(row: Json) -> bool:
+    return "doc_key" in row and isinstance(first_of(row["sentences"]), list)
 
 
+@_format("DyGIE++", "sentences", _is_dygie, drops="clusters ner relations events", ids="doc_key")
 def _dygie(row: Json, labels: Labels) -> None:
-    labels.use_tokens([*chain.from_iterable(row["sentences"])])
-    _inclusive(labels, 0, *([*chain.from_iterable(row[key])] if key in row else None for key in _DYGIE_LISTS))
+    lists = ([*chain(*row[key])] if key in row else None for key in ("ner", "relations", "events"))
+    _inclusive(labels, 0, *lists)
     if clusters := row.get("clusters"):
         labels.report("unsupported", f"coreference is left out ({len(clusters)} clusters)")
 
 
-_ONEIE_LISTS = ("entity_mentions", "relation_mentions", "event_mentions")
+_ONEIE_KEYS = "tokens entity_mentions|relation_mentions|event_mentions"
 
 
+@_format("OneIE", _ONEIE_KEYS, _lists("tokens"), drops="sentences pieces token_lens", ids="wnd_id sent_id")
 def _oneie(row: Json, labels: Labels) -> None:
     def filler(item: Json) -> Mention:
         if "start" in item and item.get("entity_id") not in spans:
@@ -188,15 +218,14 @@ def _oneie(row: Json, labels: Labels) -> None:
         return item.get("id"), labels.tokens(item["start"], item["end"], name(item["entity_type"]))
 
     entities = labels.each(row.get("entity_mentions"), entity)
-    spans = Spans(pair for pair in entities if pair[0] is not None)
+    spans = MentionsByKey(pair for pair in entities if pair[0] is not None)
     if "entity_mentions" in row:
         labels.entities = [mention for _, mention in entities]
-    if "relation_mentions" in row:
-        labels.relations = labels.each(row["relation_mentions"], relation)
-    if "event_mentions" in row:
-        labels.events = labels.each(row["event_mentions"], event)
+    labels.relations = labels.each_in(row, "relation_mentions", relation)
+    labels.events = labels.each_in(row, "event_mentions", event)
 
 
+@_format("UIE", "tokens entity relation event", _lists("tokens entity"), drops="record spot asoc spot_asoc")
 def _uie(row: Json, labels: Labels) -> None:
     def span(item: Json, *, typed: bool = True) -> Mention:
         first, last = index(item["offset"][0]), index(item["offset"][-1])
@@ -219,15 +248,13 @@ def _uie(row: Json, labels: Labels) -> None:
 
 
 def _is_instructuie(row: Json) -> bool:
-    relation = first_of(row.get("relations"))
-    named = (
-        isinstance(relation, dict) and isinstance(relation.get("head"), dict) and "name" in relation["head"]
-    )
-    event = first_of(row.get("events"))
-    triggered = isinstance(event, dict) and "pos" in event
-    return named or triggered or (bool(row.get("entities")) and holds(row["entities"], "name", "type"))
+    match first_of(row.get("entities")), first_of(row.get("relations")), first_of(row.get("events")):
+        case ({"name": _, "type": _}, _, _) | (_, {"head": {"name": _}}, _) | (_, _, {"pos": _}):
+            return True
+    return False
 
 
+@_format("InstructUIE", "sentence entities|relations|events", _is_instructuie, has_tokens=False)
 def _instructuie(row: Json, labels: Labels) -> None:
     def span(item: Json, key: str = "name") -> Mention:
         kind = None if key != "name" or item.get("type") in (None, "", "NA") else name(item["type"])
@@ -239,83 +266,13 @@ def _instructuie(row: Json, labels: Labels) -> None:
         arguments = labels.each(item.get("arguments"), lambda a: Argument(name(a["role"]), span(a)))
         return EventMention(name(item["type"]), span(item, "trigger"), arguments)
 
-    if "entities" in row:
-        labels.entities = labels.each(row["entities"], span)
-    if "relations" in row:
-        labels.relations = labels.each(
-            row["relations"], lambda r: RelationMention(name(r["type"]), span(r["head"]), span(r["tail"]))
-        )
-    if "events" in row:
-        labels.events = labels.each(row["events"], event)
+    def relation(item: Json) -> RelationMention:
+        return RelationMention(name(item["type"]), span(item["head"]), span(item["tail"]))
+
+    labels.entities = labels.each_in(row, "entities", span)
+    labels.relations = labels.each_in(row, "relations", relation)
+    labels.events = labels.each_in(row, "events", event)
 
 
-def _is_spert(row: Json) -> bool:
-    # An entity with its text is one of ours, whose offsets count characters.
-    entities = row["entities"]
-    by_token = holds(entities, "type", "start") and not (entities and "text" in row and "text" in entities[0])
-    return by_token and isinstance(first_of(row["tokens"]) or "", str) and isinstance(row["tokens"], list)
-
-
-FORMATS = (
-    _tokenized("SpERT", ("tokens", "entities"), _is_spert, _spert, ("entities", "relations"), ("orig_id",)),
-    *map(_tagged, TAG_COLUMNS),
-    _tokenized("GLiNER", ("tokenized_text", "ner"), _lists("tokenized_text", "ner"), _gliner, ("ner",)),
-    Format("CasRel", ("text", "triple_list"), _lists("triple_list"), without("triple_list"), _casrel),
-    Format(
-        "CASIE",
-        ("content", "cyberevent"),
-        lambda row: isinstance(row["cyberevent"], dict),
-        without("cyberevent"),
-        _casie,
-        text=lambda row: "content",
-    ),
-    Format(
-        "PHEE",
-        ("context", "annotations"),
-        lambda row: (
-            holds(row["annotations"], "events") and bool(row["annotations"] or "is_mult_event" in row)
-        ),
-        without("annotations", "is_mult_event"),
-        _phee,
-        text=lambda row: "context",
-    ),
-    _tokenized(
-        "EEQA",
-        ("sentence", "event"),
-        _lists("sentence", "event"),
-        _eeqa,
-        ("event", "ner", "relation", "s_start"),
-    ),
-    Format(
-        "DyGIE++",
-        ("sentences", "doc_key"),
-        lambda row: isinstance(first_of(row["sentences"]), list),
-        without("sentences", "clusters", *_DYGIE_LISTS),
-        _dygie,
-        ids=("doc_key",),
-        tokens=lambda row: row["sentences"],
-    ),
-    _tokenized(
-        "OneIE",
-        ("tokens", "|".join(_ONEIE_LISTS)),
-        _lists("tokens"),
-        _oneie,
-        (*_ONEIE_LISTS, "sentences", "pieces", "token_lens"),
-        ("wnd_id", "sent_id"),
-    ),
-    _tokenized(
-        "UIE",
-        ("tokens", "entity", "relation", "event"),
-        _lists("tokens", "entity"),
-        _uie,
-        ("entity", "relation", "event", "record", "spot", "asoc", "spot_asoc"),
-    ),
-    Format(
-        "InstructUIE",
-        ("sentence", "entities|relations|events"),
-        _is_instructuie,
-        without("entities", "relations", "events"),
-        _instructuie,
-        text=lambda row: "sentence",
-    ),
-)
+_TAGGED = tuple(map(_tagged, TAG_COLUMNS))
+FORMATS = (_spert, *_TAGGED, _gliner, _casrel, _casie, _phee, _eeqa, _dygie, _oneie, _uie, _instructuie)

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import accumulate, pairwise
 from typing import Any
 
-from code4uie.read.labels import Labelled
+from code4uie.read.labelled import Labelled
 from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, Unusable
 
 _MARGIN_LINES = 3

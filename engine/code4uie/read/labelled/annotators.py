@@ -9,25 +9,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
 
-from code4uie.read.labels import (
-    BadLabel,
-    Format,
-    Labels,
-    Spans,
-    attributes,
-    first_of,
-    holds,
-    index,
-    name,
-    parsed,
-    without,
-)
+from code4uie.read.labelled import BadLabel, Labels, MentionsByKey, attributes, index, name
+from code4uie.read.labelled.formats import Format, first_of, holds, parsed, without
 from code4uie.read.limits import Unusable
 from code4uie.records import Argument, Attributes, EventMention, Json, Mention, RelationMention
 
@@ -50,7 +40,7 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
         kind, values = _with_attributes(span.type or "")
         return key, replace(span, type=kind, attributes=values or span.attributes)
 
-    entities, triggers, ends = [], [], Spans()
+    entities, triggers, ends = [], [], MentionsByKey()
     for key, span in labels.each(spans, typed):
         prefix, colon, kind = (span.type or "").partition(":")
         if colon and prefix == "event" and kind:
@@ -84,7 +74,7 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
         ]
 
 
-def _label_studio_document(task: Json) -> Json:
+def _task_document(task: Json) -> Json:
     own_id = {"id": task["id"]} if "id" in task else {}
     return own_id | dict(task["data"])
 
@@ -101,12 +91,10 @@ def _text_field(data: Json, spans: list[Any]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _label_studio_text(task: Json) -> str | None:
+def _task_text(task: Json) -> str | None:
     annotations = chain(task.get("annotations") or (), task.get("predictions") or ())
     results = (result for annotation in annotations for result in annotation.get("result") or ())
-    return _text_field(
-        task["data"], [result["value"] for result in results if result.get("type") == "labels"]
-    )
+    return _text_field(task["data"], [each["value"] for each in results if each.get("type") == "labels"])
 
 
 def _region(labels: Labels, value: Json) -> list[Mention]:
@@ -120,20 +108,19 @@ def _region(labels: Labels, value: Json) -> list[Mention]:
     return [replace(span, type=name(kind)) for kind in value["labels"]]
 
 
-def _label_studio(task: Json, labels: Labels) -> None:
+def _task(task: Json, labels: Labels) -> None:
     kept = [annotation for annotation in task.get("annotations") or () if not annotation.get("was_cancelled")]
     if not (annotations := kept or task.get("predictions")):
         return
     chosen = max(reversed(annotations), key=lambda annotation: bool(annotation.get("ground_truth")))
     if len(annotations) > 1:
-        labels.report(
-            "unsupported", f"of {len(annotations)} annotations, one is read: ground truth, or the last"
-        )
+        labels.report("unsupported", f"of {len(annotations)} annotations, the ground truth or last is read")
     spans: list[tuple[Any, Mention]] = []
     links: list[Link] = []
     choices: defaultdict[Any, Json] = defaultdict(dict)
 
     def take(result: Json) -> None:
+        value = result.get("value", {})
         if result["type"] == "relation":
             if not result.get("labels"):
                 raise BadLabel("a relation has no label")
@@ -142,15 +129,11 @@ def _label_studio(task: Json, labels: Labels) -> None:
             ways = {"left": [back], "bi": [forth, back]}.get(result.get("direction", ""), [forth])
             links.extend((head, name(kind), tail) for kind in result["labels"] for head, tail in ways)
         elif result["type"] == "labels":
-            spans.extend((result.get("id"), span) for span in _region(labels, result["value"]))
-        elif (
-            result["type"] == "choices"
-            and "start" in result["value"]
-            and len(result["value"]["choices"]) == 1
-        ):
-            choice = name(result["value"]["choices"][0])
-            value = orjson.loads(choice) if CHOICE_IS_JSON.fullmatch(choice) else choice
-            choices[result["id"]][result["from_name"].removeprefix("attr_")] = value
+            spans.extend((result.get("id"), span) for span in _region(labels, value))
+        elif result["type"] == "choices" and "start" in value and len(value["choices"]) == 1:
+            choice, attribute = name(value["choices"][0]), result["from_name"].removeprefix("attr_")
+            is_json = CHOICE_IS_JSON.fullmatch(choice)
+            choices[result["id"]][attribute] = orjson.loads(choice) if is_json else choice
         else:
             raise BadLabel(f"a result of type {result['type']!r} is left out", "unsupported")
 
@@ -173,9 +156,7 @@ def _flat_text(row: Json) -> str | None:
 
 
 def _flat(row: Json, labels: Labels) -> None:
-    regions = labels.each(
-        chain.from_iterable(_flat_spans(row).values()), lambda value: _region(labels, value)
-    )
+    regions = labels.each(chain(*_flat_spans(row).values()), partial(_region, labels))
     _assemble(labels, [(None, span) for spans in regions for span in spans], None)
 
 
@@ -222,10 +203,8 @@ def _doccano(row: Json, labels: Labels) -> None:
         return item.get("id"), labels.span(start, end, name(item["label"]))
 
     spans = labels.each(row[_doccano_key(row) or "entities"], span)
-    links = labels.each(
-        row.get("relations"), lambda item: (item["from_id"], name(item["type"]), item["to_id"])
-    )
-    _assemble(labels, spans, links if "relations" in row else None)
+    links = labels.each_in(row, "relations", lambda r: (r["from_id"], name(r["type"]), r["to_id"]))
+    _assemble(labels, spans, links)
 
 
 def _triple(labels: Labels, start: int, end: int, kind: str) -> Mention:
@@ -247,27 +226,14 @@ def _whole_words(text: str, start: int, end: int) -> bool:
     return end <= len(text) and inside == inside.strip() and not cut
 
 
-def _is_label_studio(row: Json) -> bool:
+def _is_task(row: Json) -> bool:
     results = (holds(row.get(key), "result") for key in ("annotations", "predictions"))
     return isinstance(row["data"], dict) and "text" not in row and any(results)
 
 
+_FLAT_KEYS = "annotation_id|label|labels|ner"
 FORMATS = (
-    Format(
-        "Label Studio",
-        ("data", "annotations|predictions"),
-        _is_label_studio,
-        _label_studio_document,
-        _label_studio,
-        _label_studio_text,
-    ),
-    Format(
-        "Label Studio's JSON-MIN",
-        ("annotation_id|label|labels|ner",),
-        _is_flat,
-        _flat_document,
-        _flat,
-        _flat_text,
-    ),
-    Format("Doccano", ("text|data", "|".join(_DOCCANO_SPANS)), _is_doccano, _doccano_document, _doccano),
+    Format("Label Studio", "data annotations|predictions", _is_task, _task_document, _task, _task_text),
+    Format("Label Studio's JSON-MIN", _FLAT_KEYS, _is_flat, _flat_document, _flat, _flat_text),
+    Format("Doccano", "text|data entities|label|labels", _is_doccano, _doccano_document, _doccano),
 )

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from itertools import groupby
 
-from code4uie.read.labels import BadLabel, Labelled, Labels, name
+from code4uie.read.labelled import BadLabel, Labelled, Labels, name
 from code4uie.read.limits import Unusable
 from code4uie.read.rows import Rows
 from code4uie.read.streams import Stream, decoded, paragraphs

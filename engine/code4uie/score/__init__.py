@@ -108,9 +108,7 @@ def respelled(record: Record, labels: Mapping[str, Mapping[str, str]]) -> Record
         item = item if kind == "entities" else item.map(respell)
         return replace(item, type=labels[kind].get(loose(item.type), item.type)) if item.type else item
 
-    lists: Json = {
-        kind: tuple(respell(item, kind) for item in getattr(record, kind)) for kind in record.labelled
-    }
+    lists: Json = {kind: tuple(respell(x, kind) for x in getattr(record, kind)) for kind in record.labelled}
     return replace(record, **lists)
 
 
@@ -139,9 +137,7 @@ def score(
     measures = [m for m in measures_in(truth) if (m in measures if measures else _KIND_OF[m] in asked)]
     if not measures:
         raise InputError("the gold has no labels of the kind that the results hold")
-    counts: dict[str, defaultdict[str, Counter[str]]] = {
-        measure: defaultdict(Counter) for measure in measures
-    }
+    counts = {measure: defaultdict[str, Counter[str]](Counter) for measure in measures}
     spellings: dict[str, str] = {}
     pairs = list(paired(found, truth))
     by_document = []

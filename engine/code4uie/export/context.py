@@ -6,11 +6,11 @@ from functools import cached_property
 from code4uie.records import Mention, Record
 from code4uie.split import sentences
 
-CONTEXT = 1000
+MAX_QUOTED = 1000
 """The most characters quoted on each side of a mention, so that endless sentences keep output linear."""
 
 
-class Sources:
+class Context:
     def __init__(self, record: Record) -> None:
         self._text = record.text
         starts = record.meta.get("page_starts")
@@ -22,7 +22,7 @@ class Sources:
         (start, end), *others = sorted(map(self._around, mentions))
         quoted = []
         for next_start, next_end in others:
-            if next_start > end and not self._text[end : min(next_start, end + CONTEXT)].isspace():
+            if next_start > end and not self._text[end : min(next_start, end + MAX_QUOTED)].isspace():
                 quoted.append(self._text[start:end])
                 start = next_start
             end = max(end, next_end)
@@ -40,4 +40,4 @@ class Sources:
         starts, ends = self._bounds
         start = starts[bisect_right(starts, mention.start) - 1]
         end = ends[bisect_right(ends, mention.end - 1)]
-        return max(start, mention.start - CONTEXT), min(end, mention.end + CONTEXT)
+        return max(start, mention.start - MAX_QUOTED), min(end, mention.end + MAX_QUOTED)

@@ -1,11 +1,8 @@
-"""CSV, TSV, xlsx and Parquet, as spreadsheets and people save them."""
+"""Tables as people lay them out: the header and the rows under it, and xlsx and Parquet files."""
 
-import csv
 import datetime
-import io
 import logging
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, dropwhile, islice
@@ -13,117 +10,19 @@ from typing import IO, Any
 
 import orjson
 
-from code4uie.read.documents import check_unpacked_size
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
+from code4uie.read.documents.markup import check_unpacked_size
+from code4uie.read.labelled.tokens import TAG_COLUMNS
+from code4uie.read.limits import NoSuchColumn, Unusable
 from code4uie.read.rows import Cells, Options, Rows, id_column_among, text_column_among
-from code4uie.read.streams import Stream, decoded, head, lines
-from code4uie.read.tokens import TAG_COLUMNS
 from code4uie.records import Json
 
 log = logging.getLogger("code4uie")
 
 Grid = Iterator[tuple[int | str, Sequence[Any] | Unusable]]
 
-_DELIMITERS = ",\t;|"
 _NUMBER_OR_SENTENCE = re.compile(r"[\d\W]*\d|\S* .*\.")
-_HEADER_WITHIN = 30
+HEADER_WITHIN = 30
 """Rows, since a title and notes may stand above the header."""
-
-
-def looks_like_table(start: str, text_column: str | None) -> bool:
-    first_line = start.partition("\n")[0]
-    for delimiter in _DELIMITERS:
-        names = [name.strip('"\r') for name in first_line.split(delimiter)]
-        keyed = text_column or id_column_among(names) or "text" in names
-        if keyed and (text_column or len(names) > 1) and text_column_among(names, text_column):
-            return True
-    return False
-
-
-def csv_rows(stream: Stream, options: Options, *, tabs: bool) -> Rows:
-    # The limit is the process's, and by default is less than a long article.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARACTERS + 1))
-    start = head(stream)
-    delimiter = _delimiter(start, options.text_column, "\t" if tabs else ",")
-    first_line = start.lstrip().partition("\n")[0]
-    spaced = first_line.count(delimiter) == first_line.count(delimiter + " ") > 0
-    spaced &= _header_among([first_line.split(delimiter)], options.text_column) == 0
-    return _under_header(_csv_grid(stream, delimiter, spaced=spaced), options.text_column)
-
-
-def _delimiter(start: str, text_column: str | None, usual: str) -> str:
-    """The one that gives the best header: one with a text column, and then the widest."""
-    if declared := re.match(r'"?sep=(.)', start):
-        return declared[1]
-
-    def merit(delimiter: str) -> tuple[int, int, bool]:
-        rows = list(islice(csv.reader(io.StringIO(start, newline=""), delimiter=delimiter), _HEADER_WITHIN))
-        at = _header_among(rows, text_column)
-        header = rows[at or 0] if rows else []
-        return at is not None, len(header), delimiter == usual
-
-    return max(_DELIMITERS, key=merit)
-
-
-def _csv_grid(stream: Stream, delimiter: str, *, spaced: bool) -> Grid:
-    fresh = enumerate(lines(stream), 1)
-    again: deque[tuple[int, bytes]] = deque()
-    taken: list[tuple[int, bytes]] = []
-    faults: list[Unusable] = []
-
-    def feed() -> Iterator[str]:
-        while entry := again.popleft() if again else next(fresh, None):
-            taken.append(entry)
-            try:
-                yield decoded(entry[1])
-            except Unusable as fault:
-                faults.append(fault)
-                yield entry[1][:MAX_DOCUMENT_CHARACTERS].decode(errors="replace")  # To find the row's end.
-
-    read_again_to = 0
-    while True:
-        try:
-            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True):
-                if len(taken) > 1 and not faults:
-                    faults += _swallowed_rows([line for _, line in taken], delimiter, len(cells))
-                yield taken[0][0], faults[0] if faults else cells
-                taken.clear()
-                faults.clear()
-            return
-        except csv.Error as error:
-            # A stray quote costs its own line, and the lines that it swallowed are read again.
-            number, line = taken[0]
-            if number < read_again_to <= taken[-1][0]:
-                raise Unusable("unbalanced quotes leave the rest of the file in doubt", number) from None
-            read_again_to = max(read_again_to, taken[-1][0])
-            again.extendleft(reversed(taken[1:]))
-            yield number, _unquoted(line, delimiter, error)
-            taken.clear()
-            faults.clear()
-
-
-def _swallowed_rows(lines: list[bytes], delimiter: str, width: int) -> list[Unusable]:
-    """Two stray quotes make one cell of all between them. It shows when each line is a whole row."""
-    rows = [line.split(delimiter.encode()) for line in lines if line.strip()]
-    if width < 2 or len(rows) < 2 or any(len(row) != width or not row[0].strip(b' "') for row in rows):
-        return []
-    first_cells = {re.sub(rb"\d+", b"0", row[0]) for row in rows}
-    if len(first_cells) == 1 and b"0" in first_cells.pop():  # Each line opens with a serial number.
-        raise csv.Error(f"a quote opens here and closes {len(lines) - 1} rows below")
-    doubt = f"{len(lines)} lines are one quoted cell, or rows with stray quotes; save it as .xlsx or JSON"
-    return [Unusable(doubt)] if delimiter == "\t" else []
-
-
-def _unquoted(line: bytes, delimiter: str, error: csv.Error) -> list[str] | Unusable:
-    try:
-        text = decoded(line)
-    except Unusable as fault:
-        return fault
-    if "field limit" in str(error):
-        return Unusable(f"{DOCUMENT_TOO_LONG}, or a quote is never closed")
-    if delimiter == "\t":  # Many TSV files have no quoting, so a quote is just a character.
-        return text.rstrip("\r\n").split("\t")
-    return Unusable(f'bad quoting ({error}); put the cell in quotes, and write each quote in it as ""')
 
 
 def xlsx_rows(file: IO[bytes], options: Options) -> Rows:
@@ -141,7 +40,7 @@ def xlsx_rows(file: IO[bytes], options: Options) -> Rows:
                 for number, cells in enumerate(sheet.rows, 1)
             )
             try:
-                for row in _under_header(grid, options.text_column, named_only=len(sheets) > 1):
+                for row in under_header(grid, options.text_column, named_only=len(sheets) > 1):
                     any_rows = True
                     yield row
             except NoSuchColumn as fault:
@@ -202,7 +101,7 @@ def frame_rows(names: Sequence[Any], rows: Iterable[Iterable[Any]], wanted: str 
         yield f"row {number}", Cells(row, text_column) if text_column else row
 
 
-def _under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) -> Rows:
+def under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) -> Rows:
     def is_blank(entry: tuple[int | str, Sequence[Any] | Unusable]) -> bool:
         return not isinstance(entry[1], Unusable) and not _width(entry[1])
 
@@ -211,8 +110,8 @@ def _under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) -
     if not top:
         return
     if isinstance(top[0][1], Unusable) or not _is_clear_header(top[0][1], wanted):
-        top += islice(grid, _HEADER_WITHIN)
-    at = _header_among([() if isinstance(cells, Unusable) else cells for _, cells in top], wanted)
+        top += islice(grid, HEADER_WITHIN)
+    at = header_among([() if isinstance(cells, Unusable) else cells for _, cells in top], wanted)
     place, first = top[at or 0]
     if isinstance(first, Unusable):
         raise Unusable(str(first), place)
@@ -226,12 +125,12 @@ def _under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) -
         elif cells != first and any(
             map(_is_filled, cells)
         ):  # Files that were joined end to end repeat the header.
-            yield place, _row(header, cells, text_column, unnamed, typed=isinstance(place, str))
+            yield place, _row(header, cells, text_column, unnamed, is_sheet=isinstance(place, str))
 
 
-def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], *, typed: bool) -> Any:
-    """In a sheet (`typed`), cells keep to their columns. In CSV, a wrong count can mean that they slid."""
-    if typed:
+def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], *, is_sheet: bool) -> Any:
+    """In a sheet (`is_sheet`), cells keep to their columns. In CSV, a wrong count can mean that they slid."""
+    if is_sheet:
         extra = [f"column {at}" for at in range(len(header) + 1, len(cells) + 1)]
         header, unnamed = header + extra, unnamed.union(extra)
     elif len(cells) <= header.index(text) or (
@@ -241,7 +140,7 @@ def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], 
             f"{len(cells)} cells under a header of {len(header)}; "
             "a cell that holds the delimiter or a line break must be in quotes"
         )
-    row = dict.fromkeys(header, None if typed else "") | dict(zip(header, cells, strict=False))
+    row = dict.fromkeys(header, None if is_sheet else "") | dict(zip(header, cells, strict=False))
     for name in unnamed:
         if not _is_filled(row[name]):
             del row[name]
@@ -265,7 +164,7 @@ def _is_clear_header(cells: Sequence[Any], wanted: str | None) -> bool:
     return _width(cells) > 1 and bool(text_column_among(_names(cells), wanted or "text"))
 
 
-def _header_among(rows: Sequence[Sequence[Any]], wanted: str | None) -> int | None:
+def header_among(rows: Sequence[Sequence[Any]], wanted: str | None) -> int | None:
     """The first row that names a text column, and is neither a title above the table nor data inside it."""
     for at, cells in enumerate(rows):
         is_title = _width(cells) == 1 and any(

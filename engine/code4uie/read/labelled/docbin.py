@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from code4uie.read.labels import Labelled, Labels, attributes, name
+from code4uie.read.labelled import Labelled, Labels, attributes, name
 from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
 from code4uie.read.rows import Rows
 from code4uie.records import Mention

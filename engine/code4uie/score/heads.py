@@ -7,22 +7,7 @@ from code4uie.errors import InputError, needs_extra
 from code4uie.records import Mention
 from code4uie.score import HeadFinder
 
-_ENDS_THE_PHRASE = {
-    "of",
-    "in",
-    "on",
-    "at",
-    "for",
-    "from",
-    "to",
-    "with",
-    "by",
-    "that",
-    "which",
-    "who",
-    ",",
-    "(",
-}
+_ENDS_THE_PHRASE = re.compile(r"of|in|on|at|for|from|to|with|by|that|which|who|[,(]", re.IGNORECASE)
 
 
 def head_finder(name: str) -> HeadFinder:
@@ -57,7 +42,7 @@ def _by_rule(text: str, mention: Mention) -> int:
     """For English, with no parser: the last word before a preposition, a relative clause or an aside."""
     head = None
     for word in re.finditer(r"\w[\w'-]*|[,(]", mention.text):
-        if head is not None and word[0].lower() in _ENDS_THE_PHRASE:
+        if head is not None and _ENDS_THE_PHRASE.fullmatch(word[0]):
             break
         head = word.start()
     return mention.start + (head or 0)

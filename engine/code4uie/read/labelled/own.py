@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labels import BadLabel, Format, Labels, attributes, holds, index, name, without
+from code4uie.read.labelled import BadLabel, Labels, attributes, index, name
+from code4uie.read.labelled.formats import Format, holds, without
 from code4uie.records import KINDS, UNPLACED, Argument, EventMention, Json, Mention, Problem, RelationMention
 
 _PARTS = {"entities": {"text", "start"}, "relations": {"head"}, "events": {"trigger"}}
@@ -109,4 +110,6 @@ def _listed(arguments: Any) -> Any:
     ]
 
 
-FORMAT = Format("a code4uie record", ("|".join((*KINDS, "problems")),), lambda row: True, _document, _label)
+FORMAT = Format(
+    "a code4uie record", "entities|relations|events|problems", lambda row: True, _document, _label
+)

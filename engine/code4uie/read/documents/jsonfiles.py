@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from code4uie.read.libraries import is_spacy_pair
+from code4uie.read.labelled.libraries import is_spacy_pair
 from code4uie.read.limits import MAX_LINE_BYTES, NOT_UTF8, TOO_DEEP, Unusable
 from code4uie.read.rows import WHOLE_FILE, Rows, text_column_among
 from code4uie.read.streams import Stream, blocks_of_lines, decoded, head

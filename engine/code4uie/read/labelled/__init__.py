@@ -1,33 +1,16 @@
-"""Collect a document's labels: check every span, repair what is certain, and report the rest."""
+"""Labelled formats. Each fills in `Labels`, which checks spans, repairs what is sure and reports the rest."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import orjson
-
-from code4uie.read.tokens import TAG, align, align_loosely
-from code4uie.records import (
-    UNPLACED,
-    Attributes,
-    EventMention,
-    Json,
-    Mention,
-    Problem,
-    Record,
-    RelationMention,
-)
+from code4uie.read.labelled.tokens import align, align_loosely
+from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
-_LABEL_FIELD = re.compile(
-    r"(?i)(gold_)?(ner(_tags)?|ents|entities|spans|relations|triples|triplets|extractions)"
-)
-_TYPE_KEY = re.compile(r"(?i)label|type|tag|class|category|entity|relation|predicate")
-_PLACE_KEY = re.compile(r"(?i)^(start|begin|.*offset|span|text$|mention|word$|head|subject|trigger)")
 _REPAIR_DISTANCES = (2, 32, 2000)
 
 
@@ -70,8 +53,9 @@ class Labels:
             raise BadLabel(f"expected a list of labels: {repr(items)[:200]}")
         return tuple(made for item in items or () if (made := self.attempt(make, item)) is not None)
 
-    def by_key(self, items: Iterable[tuple[Any, Any]], make: Callable[[Any], Mention]) -> Spans:
-        return Spans(self.each(items, lambda pair: (pair[0], make(pair[1]))))
+    def each_in[T](self, row: Json, key: str, make: Callable[[Any], T | None]) -> tuple[T, ...] | None:
+        """None, for not labelled, where the row lacks this list."""
+        return self.each(row[key], make) if key in row else None
 
     def use_tokens(self, tokens: Sequence[str]) -> None:
         if (starts := align(tokens, self.text)) is None:
@@ -137,8 +121,8 @@ class Labels:
         return [match.start() - before for before, match in enumerate(re.finditer("\r\n", self.text))]
 
 
-class Spans(dict[Any, Mention]):
-    """Mentions by the key that relations and events refer to them with."""
+class MentionsByKey(dict[Any, Mention]):
+    """The spans that relations and events can refer to."""
 
     def __missing__(self, key: Any) -> Mention:
         raise BadLabel(f"a relation or event refers to {key!r}, which is no usable span")
@@ -166,81 +150,15 @@ def index(value: Any) -> int:
     return int(float(value))
 
 
-Labeller = Callable[[Labels], None]
-
-
 @dataclass(frozen=True, slots=True)
 class Labelled:
     """A document from a reader that knows which field is what. `label` runs only if labels are wanted."""
 
     fields: Json
-    label: Labeller | None = None
+    label: Callable[[Labels], None] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Format:
-    """A way of writing labels in JSON rows."""
-
-    name: str
-    marks: tuple[str, ...]
-    """The keys that give it away: a row has them all, and `a|b` means either."""
-    fits: Callable[[Json], bool]
-    """Whether the values agree, or the keys are ordinary columns that happen to have these names."""
-    document: Callable[[Json], Json]
-    """A new row with the text, id and meta, and no labels."""
-    label: Callable[[Json, Labels], None]
-    text: Callable[[Json], str | None] = lambda row: None
-    """The field that holds the text, where the row has none called `text`."""
-    ids: tuple[str, ...] = ()
-    tokens: Callable[[Json], list[list[str]]] | None = None
-    """Each sentence's tokens, which give the text where the row has none."""
-
-    def marked(self, keys: Collection[str]) -> bool:
-        return all(any(key in keys for key in mark.split("|")) for mark in self.marks)
-
-
-def without(*keys: str) -> Callable[[Json], Json]:
-    return lambda row: {key: value for key, value in row.items() if key not in keys}
-
-
-def first_of(value: Any) -> Any:
-    return value[0] if isinstance(value, list) and value else None
-
-
-def holds(value: Any, *keys: str) -> bool:
-    """Whether `value` is an empty list, or a list of objects with these keys."""
-    first = first_of(value)
-    return value == [] or (isinstance(first, dict) and all(key in first for key in keys))
-
-
-def parsed(cell: Any) -> Any:
-    """A table holds a list of labels as JSON in a cell."""
-    if isinstance(cell, str) and cell.startswith(("[{", "[[")):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(cell)
-    return cell
-
-
-def looks_like_labels(field: str, value: Any, depth: int = 3) -> bool:
-    match value := parsed(value):
-        case [_, *_] if _LABEL_FIELD.fullmatch(field):
-            return True
-        case [dict(first), *_] if any(map(_TYPE_KEY.search, first)) and any(map(_PLACE_KEY.match, first)):
-            return True
-        case [[int(), int(), str(), *_], *_]:
-            return True
-        case [str(), *_]:
-            return (
-                "O" in value
-                and len(set(map(str, value))) > 1
-                and all(TAG.fullmatch(str(tag)) for tag in value)
-            )
-        case dict(inner) | [dict(inner), *_] if depth:
-            return any(looks_like_labels(key, item, depth - 1) for key, item in inner.items())
-    return False
-
-
-def labelled(record: Record, label: Labeller) -> Record:
+def with_labels(record: Record, label: Callable[[Labels], None]) -> Record:
     labels = Labels(record.text)
     try:
         label(labels)
@@ -248,16 +166,10 @@ def labelled(record: Record, label: Labeller) -> Record:
         labels.report(fault.kind, str(fault))
     except _MALFORMED as error:
         labels.report("bad-label", f"the labels are malformed ({error!r})")
-    record = Record(
-        record.id,
-        record.text,
-        record.meta,
-        None if labels.entities is None else tuple(labels.entities),
-        None if labels.relations is None else tuple(labels.relations),
-        None if labels.events is None else tuple(labels.events),
-        tuple(labels.problems),
-    )
-    if all(mention.start != UNPLACED for mention in record.mentions()):
+    lists = labels.entities, labels.relations, labels.events
+    entities, relations, events = (None if items is None else tuple[Any, ...](items) for items in lists)
+    record = Record(record.id, record.text, record.meta, entities, relations, events, tuple(labels.problems))
+    if all(mention.start >= 0 for mention in record.mentions()):
         return record
     from code4uie.ground import ground
 

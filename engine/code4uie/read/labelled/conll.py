@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import mode
 
-from code4uie.read.labels import Labelled, Labels
+from code4uie.read.labelled import Labelled, Labels
+from code4uie.read.labelled.tokens import TAG, tagged_spans, text_of
 from code4uie.read.limits import Unusable
 from code4uie.read.rows import Rows
 from code4uie.read.streams import Stream, decoded, head, paragraphs
-from code4uie.read.tokens import TAG, tagged_spans, text_of
 
 _FIELD = re.compile(r"# ?(\w[\w. ]*?) ?= ?(.*)")
 _PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}

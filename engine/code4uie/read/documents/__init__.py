@@ -1,0 +1,1 @@
+"""Files of plain documents: JSON, tables, web pages, Word files and PDF."""
