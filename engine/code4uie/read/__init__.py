@@ -133,6 +133,9 @@ def _read_files(
     on_file: Callable[[File], None] | None,
 ) -> Iterator[Record | BadRow]:
     """Bad files wait until some row is read. If none ever is, the input as a whole is wrong."""
+    # A pipe has no size, and then no share can be told.
+    total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
+    done = end_of_file = 0
 
     def advance(count: int) -> None:
         nonlocal done
@@ -140,9 +143,6 @@ def _read_files(
         if on_progress and total:
             on_progress(done / total)
 
-    # A pipe has no size, and then no share can be told.
-    total = 0 if any(file.piped for file in files) else sum(file.size for file in files)
-    done = end_of_file = 0
     waiting: list[BadRow] = []
     any_rows = False
     with closing(Ids()) as ids:

@@ -59,7 +59,7 @@ class _VisibleText:
     def close(self) -> str:
         # Word cuts a superscript into several runs wherever it was edited.
         text = "".join(self._pieces).replace(_LEVEL + _RAISED, "")
-        for pattern, mark in _NUMBER_MARKS.items():
+        for pattern, mark in _NUMBER_MARKS.items() if _LEVEL in text else ():
             text = re.sub(pattern, mark, text)
         return re.sub(r"[ \t\r\n\v]{2,}|\v", _widest_gap, text).strip()
 

@@ -82,7 +82,7 @@ def _task_document(task: Json) -> Json:
 def _text_field(data: Json, spans: list[Any]) -> str | None:
     """A project names its text as it likes: it is the field that the spans quote, or else the only one."""
     texts = {key: value for key, value in data.items() if isinstance(value, str) and key not in _BOOKKEEPING}
-    quotes = [span["text"] for span in spans if isinstance(span.get("text"), str)]
+    quotes = [span["text"] for span in spans[:20] if isinstance(span.get("text"), str)]
     quoted = [key for key, text in texts.items() if quotes and all(quote in text for quote in quotes)]
     found = ["text"] if "text" in texts else quoted if len(quoted) == 1 else list(texts)
     if len(found) == 1 and _ADDRESS.fullmatch(address := texts[found[0]]):
@@ -143,8 +143,11 @@ def _task(task: Json, labels: Labels) -> None:
 
 def _flat_spans(row: Json) -> dict[str, list[Any]]:
     """In JSON-MIN and CSV, each set of labels in the project is a field beside the text."""
-    lists = ((key, parsed(value)) for key, value in row.items() if value and isinstance(value, str | list))
-    return {key: value for key, value in lists if holds(value, "start", "end", "labels")}
+    return {
+        key: spans
+        for key, value in row.items()
+        if isinstance(spans := parsed(value), list) and spans and holds(spans, "start", "end", "labels")
+    }
 
 
 def _flat_document(row: Json) -> Json:
