@@ -5,8 +5,8 @@ from collections.abc import Container, Iterator, Sequence
 
 from code4uie.ground.choose import around, closest, closest_pair, gap, in_reading_order
 from code4uie.ground.find import Finder
-from code4uie.ground.fold import Span
 from code4uie.records import UNPLACED, Argument, EventMention, Mention, Problem, Record, RelationMention
+from code4uie.split import Span
 
 
 def ground(record: Record) -> Record:
@@ -38,8 +38,8 @@ class _Placer:
 
     def entities(self, mentions: Sequence[Mention]) -> tuple[Mention, ...]:
         strings = [mention.text for mention in mentions]
-        times_named = Counter(strings) if len(set(strings)) < len(strings) else {}
-        options = [(m, spans) for m in mentions if (spans := self._find(m, times_named.get(m.text, 1)))]
+        counts = Counter(strings) if len(set(strings)) < len(strings) else {}
+        options = [(m, spans) for m in mentions if (spans := self._find(m, counts.get(m.text, 1)))]
         placed: dict[tuple[Span, str | None], Mention] = {}
         unused: dict[tuple[str, str | None], Iterator[Span]] = {}
         for (mention, spans), span in zip(options, in_reading_order([s for _, s in options]), strict=True):
@@ -119,7 +119,7 @@ class _Placer:
 def _trigger(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: Container[Span]) -> Span:
     """The unused occurrence nearest to the event's arguments. With none, the order of the reply decides."""
 
-    def remoteness(span: Span) -> tuple[bool, int, bool]:
+    def distance(span: Span) -> tuple[bool, int, bool]:
         return span in used, sum(gap(closest(found, span), span) for found in arguments), span != in_order
 
-    return min(around(spans, in_order), key=remoteness)
+    return min(around(spans, in_order), key=distance)

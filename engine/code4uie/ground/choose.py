@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Container, Iterable, Sequence
 from itertools import accumulate
 
-from code4uie.ground.fold import Span
+from code4uie.split import Span
 
-_BEAM = 8
-_REACH = 4
+_BEAM = 8  # How many partial placements are kept after each mention.
+_REACH = 4  # How many occurrences are tried on each side of a neighbouring mention.
 
 # What makes a placement unlikely, in rising order.
 _INSIDE_ANOTHER = 1

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from code4uie.ground.fold import Folded, Span, blank_layout, fold, has_layout
+from code4uie.ground.fold import Folded, blank_layout, fold, has_layout
 from code4uie.ground.words import BREAK, INSIDE_WORD, SEAM, edge, has_only_affixes
+from code4uie.split import Span
 
 MAX_HITS = 10_000
 """How many raw matches of one string are examined, which bounds the time on repetitive text."""
@@ -17,10 +18,8 @@ class Finder:
 
     def has_verbatim(self, string: str) -> bool:
         """Stored indexes depend on this rule, so it must never change."""
-        text = self.text
-        return any(
-            min(edge(text, start), edge(text, end)) > INSIDE_WORD for start, end in _hits(text, string)
-        )
+        hits = _hits(self.text, string)
+        return any(all(edge(self.text, at) > INSIDE_WORD for at in span) for span in hits)
 
     def find(self, string: str, wanted: int = 1) -> list[Span]:
         """Its occurrences, in order. Looser matches count only while closer ones number under `wanted`."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-Span = tuple[int, int]
+from code4uie.split import Span
 
 _QUOTES = "\"'`´‘’‚‛“”„‟«»‹›′″׳״"
 # PDFs have radicals in place of the characters that they look like. Unicode's normal forms miss these ones.

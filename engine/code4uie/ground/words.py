@@ -22,7 +22,7 @@ _decimal_commas = re.compile(rf"(?<!\d)(?<!\d,)\d++({_COMMA})\d++(?!,\d)").findi
 _beside_comma = re.compile(rf"(?<=\d){_COMMA}\d|(?<=\d{_COMMA})\d").match
 
 _LONGEST_AFFIX = 12
-_letters = re.compile(rf"{LETTER}*").match
+_letters = re.compile(rf"{LETTER}*").findall  # The first is the run at the start, even if it is empty.
 # Conjunctions, prepositions and articles that are written as part of the next word.
 _is_prefix = re.compile(
     """
@@ -65,20 +65,16 @@ def has_only_affixes(text: str, start: int, end: int) -> bool:
     if len(name) < 2:
         return False
     if edge(text, start) < SEAM:
-        prefix = fold(_word_at(text[max(0, start - _LONGEST_AFFIX) : start][::-1], 0)[::-1])
+        prefix = fold(_letters(text[max(0, start - _LONGEST_AFFIX) : start][::-1])[0][::-1])
         if not (prefix and _is_prefix(prefix)):
             return False
     if edge(text, end) >= SEAM:
         return True
     # Only a name takes an ending: `art` is not in `arts`, nor `Jon` in `Jones`.
-    ending = fold(_word_at(text, end))
+    ending = fold(_letters(text, end, end + _LONGEST_AFFIX)[0])
     if name.islower() or len(name.split()[-1]) < (5 if ending in ("es", "em") else 3):
         return False
     return _is_case_ending(ending) or bool(_takes_any_ending(ending))
-
-
-def _word_at(text: str, at: int) -> str:
-    return _letters(text, at, at + _LONGEST_AFFIX)[0]  # type: ignore[index]
 
 
 def _is_decimal(text: str, at: int) -> bool:

@@ -28,12 +28,11 @@ def parse(reply: str, text: str, schema: Schema, task: Task, *, cut_off: bool = 
     notes = items.problems
     if cut_off:
         notes = [*(note for note in notes if note not in items.broken), _CUT_OFF]
-    elif not (items.understood or notes or code == "result = []" or _says_nothing(code, schema)):
+    elif not (items.recognised or notes or code == "result = []" or _says_nothing(code, schema)):
         notes = [_unreadable(reply)]
     elif closed is False and not items.broken:
         notes = [*notes, ("unreadable", f"the list is not closed: {code.rstrip()[-100:]}")]
-    found = {kind: tuple(found) for kind, found in items.found.items()}
-    entities, relations, events = map(found.get, KINDS)
+    entities, relations, events = [tuple(items.found[kind]) if kind in task.kinds else None for kind in KINDS]
     return Record("", text, {}, entities, relations, events, _problems(notes, text))
 
 

@@ -1,6 +1,7 @@
 """Find the final answer in a reply, apart from thinking, drafts, remarks and invented further examples."""
 
 import re
+from itertools import batched
 
 MAX_REPLY_CHARS = 500_000
 
@@ -19,6 +20,7 @@ _markers = re.compile(
 ).finditer
 _fences = re.compile(rf"{_QUOTED}|(```+(?:python|py|json|[\w+-]*+(?=\s*?\n))?)").finditer
 _is_code = re.compile(r"""\w\(|\[|\{|\bNone\b|\bimport\b|\A\s*+\w+(?:, *\w+)*+\s*\Z""").search
+# Words that announce a better answer, outside strings and comments, with code right after them.
 _corrections = re.compile(
     rf"""{_QUOTED} | (?<!\#)\#(?!\#)[^\n]*+
     | (?<![\w=])((?i:correct(?:ed|ion)|revised|updated|final\ (?:answer|result|list)|actually|mistake)\b
@@ -55,6 +57,7 @@ _is_listed = re.compile(r"[\s*`-]*+(?:\d+[.)] )?(?P<label>[\w *]{1,24}: *+)?`?[\
 _is_none = re.compile(r"[\s*`]*+(?:result\w* *= *)?None[\s.*`]*+\Z").match
 _introduces = re.compile(r"(?:\A|[:.!?])[\s*`]*+\Z").search
 _ends_in_string = re.compile(r"""[(\[=,] ?["'][^"'\n]*(?<![)},\s])\Z""").search
+# The commonest reply: one list on one line, with nothing around it.
 _is_plain = re.compile(r"result = \[(?:[^\]\n<`]++|\](?=[,)]))*+(?<=[)\[])\]").fullmatch
 
 
@@ -79,12 +82,8 @@ def without_thinking(reply: str) -> str:
 
 def split_at_fences(reply: str) -> list[str]:
     """The parts outside and inside of code fences, by turns."""
-    parts, at = [], 0
-    for fence in _fences(reply) if "```" in reply else ():
-        if fence[1]:
-            parts.append(reply[at : fence.start()])
-            at = fence.end()
-    return [*parts, reply[at:]]
+    edges = [at for fence in _fences(reply) if fence[1] for at in fence.span()] if "```" in reply else []
+    return [reply[start:end] for start, end in batched((0, *edges, len(reply)), 2, strict=True)]
 
 
 def code_of(reply: str) -> str:

@@ -7,6 +7,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from code4uie.parse.answer import STRING
@@ -28,14 +29,14 @@ def _bracketed(opening: str, closing: str) -> str:
 _OPENING = rf"""(?:(?P<variable>{_NAME})(?:: *+\w++)? *+= *+)?(?P<name>{_NAME})(?: (?=\(["']))?(?=\()"""
 # Most calls have one string with no escapes, which `ast` would only hand back as it is.
 _OPENING += rf'(?:\("(?P<plain>[^"\\\0\r\n\ud800-\udfff]{{0,{MAX_CALL_CHARS // 2}}}+)"\))?'
-
 _OPENING += r"""|(?P<object>\{)(?=\s*+["'])"""
 
 _match_arguments = re.compile(_bracketed(r"\(", r"\)")).match
 _match_object = re.compile(_bracketed(r"\{", r"\}")).match
 _next_opening = re.compile(_OPENING).search
 _next_token = re.compile(rf"{_OPENING}|{STRING}|{_COMMENT}|^ *+class [^\n]*+", re.MULTILINE).search
-_follows_item = re.compile(r"(?:\[|[)}],)\s*+\(?\Z").search
+# These two tell a bare string that stands in the list where an item should.
+_follows_item = re.compile(r'(?:\[|[)}],)\s*+\(?"\Z').search
 _ends_element = re.compile(r"\s*+[,\]]").match
 _TYPE_KEYS = ("type", "class", "label", "entity_type", "relation", "relation_type", "event", "event_type")
 
@@ -48,7 +49,7 @@ class Call(NamedTuple):
     keywords: list[tuple[str, object]]
 
 
-class Broken(NamedTuple):
+class Broken(NamedTuple):  # A call or JSON object that does not parse.
     name: str
     source: str
 
@@ -81,11 +82,7 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
                 token = _next_token(code, start + 1)  # It only wraps the items.
                 continue
         else:
-            if (
-                code[start] == '"'
-                and _follows_item(code, max(0, start - 20), start)
-                and _ends_element(code, end)
-            ):
+            if _follows_item(code, max(0, start - 20), start + 1) and _ends_element(code, end):
                 yield Broken(NAMELESS, token[0][:200])
             token = _next_token(code, end)
             continue
@@ -103,12 +100,9 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
 
 def _read(source: str, variables: dict[str, Call]) -> Call | None:
     try:
-        if "\\" in source:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(source, mode="eval")
-        else:
-            tree = ast.parse(source, mode="eval")
-        value = _value(tree.body, variables)
+        # An unknown escape draws a warning, and silencing it is slow.
+        with warnings.catch_warnings(action="ignore") if "\\" in source else nullcontext():
+            value = _value(ast.parse(source, mode="eval").body, variables)
     except SyntaxError, ValueError, MemoryError, RecursionError:
         return None
     return value if isinstance(value, Call) else None
@@ -128,13 +122,9 @@ def _is_flat(call: Call) -> bool:
 
 def _value(node: ast.expr, variables: dict[str, Call]) -> object:
     if isinstance(node, ast.Constant):
-        if isinstance(value := node.value, str):
+        if isinstance(value := node.value, str) and not value.isascii():
             # JSON spells an emoji as two escapes, which Python reads as two halves.
-            return (
-                value
-                if value.isascii()
-                else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            )
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return OPAQUE if isinstance(value, int) and value.bit_length() > 64 else value
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
         keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]

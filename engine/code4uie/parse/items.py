@@ -43,7 +43,7 @@ class Items:
         self.problems: list[tuple[str, str]] = []
         self.broken: set[tuple[str, str]] = set()
         """The problems that are about code which does not parse."""
-        self.understood = 0
+        self.recognised = 0
         for call in calls:
             if isinstance(call, Call):
                 self._add(call)
@@ -56,7 +56,7 @@ class Items:
         if cls is None:
             self._add_unknown(call)
             return
-        self.understood += 1
+        self.recognised += 1
         if cls.kind in self.found:
             try:
                 self.found[cls.kind].append(self._item(cls, call))
@@ -80,7 +80,7 @@ class Items:
         elif call.name == NAMELESS:
             self.problems.append(("unreadable", "an object has no type"))
         elif loose(call.name) in _UNTYPED and "entities" not in self.found:
-            self.understood += 1
+            self.recognised += 1
         elif call.keywords or call.name.istitle() or any(isinstance(value, str | Call) for value in values):
             self.problems.append(("unknown-class", call.name))
 
@@ -111,9 +111,8 @@ class Items:
         if len(call.args) == 1 and not call.keywords and not cls.attributes:
             return Mention(_text(call.args[0], call.name), UNPLACED, UNPLACED, cls.label)
         values, attributes = self._bind(cls, call)
-        return Mention(
-            _text([value for _, value in values], call.name), type=cls.label, attributes=attributes
-        )
+        text = _text([value for _, value in values], call.name)
+        return Mention(text, type=cls.label, attributes=attributes)
 
     def _bind(self, cls: Class, call: Call) -> tuple[list[tuple[Role | None, object]], Attributes | None]:
         """Match values to fields. The role None stands for an entity's own text or an event's trigger."""

@@ -20,7 +20,7 @@ from code4uie.schema.labels import Use, uses_in
 from code4uie.split import cut, spans_of
 
 MANIFEST = "index.json"
-_MOST_NAMES_TYPED = 50
+_MAX_LISTED_NAMES = 50  # A document with more was labelled in a tool, mention by mention.
 
 
 def is_index(folder: Path) -> bool:
@@ -79,10 +79,10 @@ class Pool(Sequence[Record]):
 
 
 def _trusted_sentences(record: Record) -> list[Record]:
-    """People list a name once however often it comes. Its other sentences must not teach that it is none."""
+    """Its sentences, less those with a name that is labelled only elsewhere: they would teach skipping it."""
     sentences = cut(record, spans_of(record, "sentence", eager=True))
     names = {entity.text for entity in record.entities or ()}
-    if len(sentences) < 2 or len(names) > _MOST_NAMES_TYPED:
+    if len(sentences) < 2 or len(names) > _MAX_LISTED_NAMES:
         return sentences
     return [s for s in sentences if s.entities or not any(map(Finder(s.text).has_verbatim, names))]
 

@@ -45,7 +45,7 @@ _is_abbreviation = re.compile(
     """,
     re.VERBOSE,
 ).fullmatch
-# These two are matched on the reversed text, which finds the last word without a search.
+# Closing quotes, stops and the last word. It is matched on the reversed text, which saves a search.
 _ending = re.compile(rf"([\"'”’“»«]*)[)\]]*([.!?]*) ?((?:{LETTER}|\d)*)").match
 _next_word = re.compile(r"[\"'“‘„«»¿¡(\[*_#>•\s-]*+(\w*)(\.?)").match
 _is_new_block = re.compile(r"[^\S\n]*\n[^\S\n]*(?:\n|[-*•] )").match  # A blank line, or a list's bullet.
@@ -74,7 +74,7 @@ def doubt(text: str, end: int, start: int) -> int:
         return UNLIKELY if before[-1].isalnum() or before[-1] in ",;:．" else SURE
     if word[-1:] >= "\u2e80":  # Chinese, Japanese and Korean words are not shortened with a dot.
         return SURE
-    if following[:1].islower() or following[:1].isdigit() or (text[start] in "§&,;|/"):
+    if following[:1].islower() or following[:1].isdigit() or text[start] in "§&,;|/":
         return UNLIKELY
     if quote or not word or "?" in stop:
         return SURE
@@ -82,11 +82,9 @@ def doubt(text: str, end: int, start: int) -> int:
         return UNSURE if word[0].isupper() else SURE
     if word.isdigit() and before.rpartition("\n")[2].strip() == word + stop:  # A paragraph's number.
         return UNLIKELY
-    is_initial = len(word) == 1 and word.isalpha() and len(following) < 4
-    # Not so in S. Das, Smith v. The Queen, Fig. A or Dr. A. Smith.
-    if _is_opener(following) and not is_initial and (len(following) > 1 or not (has_dot or word.istitle())):
-        return SURE
-    if _is_short_word(word):
+    after_initial = len(word) == 1 and word.isalpha() and len(following) < 4  # S. Das, Smith v. The Queen
+    is_letter = len(following) == 1 and (has_dot or word.istitle())  # Fig. A, Dr. A. Smith
+    if _is_short_word(word) or (_is_opener(following) and not (after_initial or is_letter)):
         return SURE
     if _is_abbreviation(word):
         return UNLIKELY if len(word) < 4 else UNSURE

@@ -1,0 +1,88 @@
+"""Cut a record into pieces along with its labels, and join the pieces' results again."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from code4uie.options import Split
+from code4uie.records import Mention, Problem, Record
+from code4uie.split.boundaries import MAX_SENTENCE, Span, sentences
+
+MAX_PASSAGE = 1_000
+
+
+def spans_of(record: Record, split: Split, *, eager: bool = False) -> list[Span]:
+    """Where to cut a record. No cut falls inside one of its labels, unless that label is very wide.
+
+    Stored replies and indexes were made with the `eager` spans, so those must never change.
+    """
+    text = record.text
+    if split == "none":
+        return [(0, len(text))] if text.strip() else []
+    spans = sentences(text, eager=eager)
+    if len(spans) < 2 or (split == "sentence" and not (record.entities or record.relations or record.events)):
+        return spans
+    extents = sorted(_extents(record), reverse=True)
+    joined: list[Span] = []
+    reach = 0  # Where the labels that have begun so far end.
+    for start, end in spans:
+        fits = split == "passage" and joined and end - joined[-1][0] <= MAX_PASSAGE
+        if fits or start < reach:
+            joined[-1] = (joined[-1][0], end)
+        else:
+            joined.append((start, end))
+        while extents and extents[-1][0] < end:
+            reach = max(reach, extents.pop()[1])
+    return joined
+
+
+def cut(record: Record, spans: Sequence[Span]) -> list[Record]:
+    """One record a span, each with the labels that lie in it, at its own offsets."""
+    starts = [start for start, _ in spans]
+    labels: list[dict[str, Any]] = [{kind: [] for kind in record.labelled} for _ in spans]
+    for kind in record.labelled if spans else ():
+        for item in getattr(record, kind):
+            at = max(0, bisect_right(starts, item.mentions()[0].start) - 1)
+            start, end = spans[at]
+            if kind == "events":
+                near = tuple(a for a in item.arguments if start <= a.mention.start and a.mention.end <= end)
+                item = replace(item, arguments=near)
+            if all(start <= m.start and m.end <= end for m in item.mentions()):
+                labels[at][kind].append(_moved(item, -start))
+    for lists in labels:
+        lists.update({kind: tuple(items) for kind, items in lists.items()})
+    return [Record(record.id, record.text[slice(*span)], **labels[at]) for at, span in enumerate(spans)]
+
+
+def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[str]) -> Record:
+    """The document with the results of its pieces, each given with the offset where the piece starts."""
+    if len(parts) == 1 and parts[0][0] == 0 and not document.problems:
+        only = parts[0][1]
+        found = only.entities, only.relations, only.events, only.problems
+        return Record(document.id, document.text, document.meta, *found)
+    lists: dict[str, Any] = {
+        kind: tuple(_moved(item, start) for start, part in parts for item in getattr(part, kind))
+        for kind in (*kinds, "problems")
+    }
+    lists["problems"] = document.problems + lists["problems"]
+    return Record(document.id, document.text, document.meta, **lists)
+
+
+def _moved(item: Any, by: int) -> Any:
+    if by == 0:
+        return item
+    if isinstance(item, Problem):
+        return Problem(item.kind, item.detail, item.start + by, item.end + by)
+    if isinstance(item, Mention):
+        return item.at(item.text, item.start + by)
+    return item.map(lambda mention: _moved(mention, by))
+
+
+def _extents(record: Record) -> Iterator[Span]:
+    """The stretches that no cut may fall in: each mention, and each relation or event of a modest width."""
+    yield from ((mention.start, mention.end) for mention in record.mentions())
+    for item in (record.relations or ()) + (record.events or ()):
+        start, end = min(m.start for m in item.mentions()), max(m.end for m in item.mentions())
+        if end - start <= MAX_SENTENCE:
+            yield start, end
