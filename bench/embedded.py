@@ -11,9 +11,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from bench.datasets import SETS, table
 from code4uie import Extractor, Method
+from code4uie.answer.llm.plan import open_plan
+from code4uie.call.backends.local import LocalBackend
 from code4uie.call.embedded import DEFAULT_MODEL
-from code4uie.compute import best_device
-from code4uie.job.plan import Plan
+from code4uie.compute.device import best_device
 from code4uie.prompt.form import Prompt
 
 GENERATE_BATCH = 8
@@ -50,10 +51,10 @@ if __name__ == "__main__":
     given = parser.parse_args()
     data = SETS[given.set]
     sentences, pool = data.sample("test", given.n), data.files("pool")
-    plan = Plan(
-        data.schema, pool, data.task, Method(recipe="paper", k=given.k, stages=1), header_is_free=False
+    plan = open_plan(
+        data.schema, pool, data.task, Method(recipe="paper", k=given.k, stages=1), LocalBackend("")
     )
-    prompts = list(map(plan.first_prompt, sentences, plan.picks(sentences, plan.search), strict=False))
+    prompts = list(map(plan.first_prompt, sentences, plan.picks(sentences, plan.open_search()), strict=False))
     plain = seconds_of_generate(given.model, prompts)
     with Extractor(data.schema, examples=pool, task=data.task, model=f"local:{given.model}") as extractor:
         extractor.extract("Loading is not timed.")

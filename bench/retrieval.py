@@ -10,16 +10,17 @@ import time
 
 from bench.datasets import SETS, in_loads, table
 from code4uie import Method
-from code4uie.job.plan import Plan
+from code4uie.answer.llm.plan import open_plan
+from code4uie.call.backends.local import LocalBackend
 from code4uie.prompt.tokens import chat_tokens
 
 
 def measure(name: str, split: str, retrieval: str, size: int) -> list[object]:
     data = SETS[name]
-    plan = Plan(
-        data.schema, data.files("pool"), data.task, Method(k=8, retrieval=retrieval), header_is_free=False
+    plan = open_plan(
+        data.schema, data.files("pool"), data.task, Method(k=8, retrieval=retrieval), LocalBackend("")
     )
-    sentences, search = data.sample(split if getattr(data, split) else "test", size), plan.search
+    sentences, search = data.sample(split if getattr(data, split) else "test", size), plan.open_search()
     started = time.perf_counter()
     picks = [found for load in in_loads(sentences) for found in plan.picks(load, search)]
     seconds = time.perf_counter() - started
@@ -30,7 +31,7 @@ def measure(name: str, split: str, retrieval: str, size: int) -> list[object]:
         covered, wanted = covered + len(mentions & shown), wanted + len(mentions)
         tokens += chat_tokens(plan.recipe.extraction(sentence.text, found))
     row = [name, retrieval, 100 * covered / wanted, tokens // len(sentences), round(len(sentences) / seconds)]
-    return [*row, f"{recall(search, sentences):.3f}" if hasattr(search, "graph") else ""]
+    return [*row, f"{recall(search.here, sentences):.3f}" if retrieval == "hybrid" else ""]
 
 
 def recall(search, sentences) -> float:

@@ -18,7 +18,8 @@ from bench.datasets import RUNS, in_loads, table
 from bench.endpoint import endpoint
 from bench.workload import POOL, command, documents, finish, real_sentences
 from code4uie import Files, Method, Record
-from code4uie.job.plan import Plan
+from code4uie.answer.llm.plan import open_plan
+from code4uie.call.backends.local import LocalBackend
 
 FLAGS = ("--schema", "conll03", "--examples", POOL, "-k", 8, "--concurrency", 64)
 
@@ -47,8 +48,8 @@ def pool(folder: Path) -> str:
         os.environ["CODE4UIE_CACHE"], index = str(folder / "cache"), folder / f"index-{source.name}"
         build = finish([sys.executable, "-m", "code4uie", "index", str(source), "-o", str(index)])
         started = time.perf_counter()
-        plan = Plan("conll03", index, None, Method(k=8), header_is_free=False)
-        search, opened = plan.search, time.perf_counter()
+        plan = open_plan("conll03", index, None, Method(k=8), LocalBackend(""))
+        search, opened = plan.open_search(), time.perf_counter()
         for load in in_loads(queries):
             plan.picks(load, search)
         rate = len(queries) / (time.perf_counter() - opened)

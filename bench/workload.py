@@ -16,6 +16,9 @@ from code4uie.split import sentences
 
 POOL = SETS["conll03"].files("pool")[0]
 
+PAID = ("--price", "1,5", "--budget", "100000")
+"""With a price and a budget, each call's cost is set aside on disk, as for a hosted model."""
+
 RUNS.mkdir(exist_ok=True)
 
 _MEASURE = """import resource, subprocess, sys, time
@@ -65,7 +68,7 @@ def fixed_examples() -> Path:
 
 
 def command(*arguments: object, url: str) -> list[str]:
-    model = ["--model", "openai:simulated", "--base-url", url]
+    model = ["--model", "openai:simulated", "--base-url", url, *PAID]
     return [sys.executable, "-m", "code4uie", "extract", *map(str, arguments), *model]
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from bench.accuracy.runs import Setup
 from bench.peers import run_peer
 from code4uie import Files, Limits, Record
-from code4uie.call.cost import Budget
+from code4uie.call.backends import backend_for
+from code4uie.call.caller import Caller
+from code4uie.call.limits.budget import Budget
 from code4uie.call.model import Reply, Usage
-from code4uie.call.target import Target
-from code4uie.job.state import JobState
-from code4uie.job.store import Store
+from code4uie.call.requester import Journal, Requester
 from code4uie.parse.calls import Call, calls_in
 from code4uie.prompt.form import Prompt, Shot
 
@@ -58,7 +58,8 @@ class TextStyle:
     width = 16
 
     def __init__(self, model: str, base_url: str | None, api_key_env: str | None) -> None:
-        self._target = Target(model, base_url, api_key_env, {})
+        backend = backend_for(model, base_url, api_key_env, None, {}, Limits().timeout)
+        self._caller = Caller(backend, Limits(), Budget(None), self.width)
 
     async def complete(self, prompt: Prompt) -> Reply:
         types = re.findall(r"^class (\w+)\((?!Entity)", prompt.header, re.MULTILINE)
@@ -71,10 +72,7 @@ class TextStyle:
             Shot(_sentence(question), f"Answer: {_in_words(answer)}") for question, answer in prompt.shots
         )
         asked = Prompt(header, shots, _sentence(prompt.question), prompt.max_tokens, "Answer:", ("\n",))
-        async with self._target.caller(
-            Limits(), Budget(JobState(Store(None), None), None, None), fixed_width=True
-        ) as caller:
-            reply = await caller.complete(asked)
+        reply = await self._caller.complete(asked, Requester(Journal(), is_interactive=False))
         return replace(reply, text=_in_code(reply.text))
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from bench.datasets import RUNS, SETS
 from code4uie import Extractor, Files, Limits, Method, Record, evaluate, job_status
-from code4uie.job.store import state_folder
 from code4uie.options import Switch
 from code4uie.score import Score
+from code4uie.store.database import state_folder
 
 RESAMPLES = 2_000
 

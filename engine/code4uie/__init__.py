@@ -3,15 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from code4uie.records import Record
+
 if TYPE_CHECKING:
+    from code4uie.api.extractor import Extractor
+    from code4uie.api.files import build_index, convert, evaluate, write_viewer
     from code4uie.errors import CallFailed, Code4UIEError, InputError, JobStopped
-    from code4uie.extractor import Extractor
     from code4uie.job.inputs import Files
     from code4uie.job.summary import job_status
     from code4uie.options import Limits, Method
-    from code4uie.records import Record
     from code4uie.schema.classes import Entity, Event, Relation, role
-    from code4uie.tools import build_index, convert, evaluate, write_viewer
 
 __all__ = [
     "CallFailed",
@@ -35,7 +36,7 @@ __all__ = [
 ]
 
 # Lightest first. A name is imported when it is first used, so that the CLI starts quickly.
-_HOMES = ("errors", "options", "records", "schema.classes", "tools", "job.inputs", "job.summary", "extractor")
+_HOMES = ("errors", "options", "schema.classes", "api.files", "job.inputs", "job.summary", "api.extractor")
 
 
 def __getattr__(name: str) -> Any:
@@ -43,6 +44,16 @@ def __getattr__(name: str) -> Any:
         if hasattr(module := import_module(f"code4uie.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'code4uie' has no attribute {name!r}")
+
+
+def _show_in_notebook(record: Record) -> str:
+    from code4uie.view import record_html
+
+    return record_html(record)
+
+
+# A notebook asks the record itself. It is taught here, so that records need not know the viewer.
+Record._repr_html_ = _show_in_notebook  # type: ignore[attr-defined]
 
 
 def __dir__() -> list[str]:

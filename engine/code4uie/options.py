@@ -25,8 +25,10 @@ class Method:
     retrieval: Retrieval | None = None
     """hybrid, unless the index was built for another or the recipe is the paper's."""
     stages: Stages = "auto"
-    recipe: RecipeName = "compact"
-    split: Split = "sentence"
+    recipe: RecipeName | None = None
+    """compact, unless the job began with another."""
+    split: Split | None = None
+    """sentence, unless the job began with another."""
     lexicon: Switch = "auto"
     """Correct the answers by what the examples label. `auto` does so only for the small embedded models."""
     encoder: str | None = None
@@ -37,22 +39,22 @@ class Method:
     def __post_init__(self) -> None:
         check_choice("retrieval", self.retrieval or "hybrid", Retrieval)
         check_choice("stages", self.stages, Stages)
-        check_choice("recipe", self.recipe, RecipeName)
+        check_choice("recipe", self.recipe or "compact", RecipeName)
         check_choice("lexicon", self.lexicon, Switch)
-        check_choice("split", self.split, Split)
+        check_choice("split", self.split or "sentence", Split)
         if self.k is not None and not 0 <= self.k <= MAX_K:
             raise InputError(f"k must be from 0 to {MAX_K}, not {self.k}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Ceilings on a job. They may change from one run of it to the next."""
+    """Ceilings on an extractor, which all its calls share. They may change between runs of a job."""
 
     concurrency: int = 1_024
     rpm: float | None = None
     tpm: float | None = None
     budget: float | None = None
-    """US dollars over all the job's runs. Without one, a model with known prices stops at $5."""
+    """US dollars, over all a job's runs and all an extractor's calls: 5, or `math.inf` for no cap."""
     price: tuple[float, float] | None = None
     """US dollars for a million input tokens and a million output tokens, in place of the listed prices."""
     timeout: float = 600

@@ -148,11 +148,6 @@ class Record:
     def to_line(self) -> bytes:
         return orjson.dumps(self.to_json(), option=orjson.OPT_APPEND_NEWLINE)
 
-    def _repr_html_(self) -> str:
-        from code4uie.view import record_html
-
-        return record_html(self)
-
     @classmethod
     def from_json(cls, fields: Json) -> Record:
         """The inverse of `to_json`, for JSON that code4uie wrote. Users' files go through `read`."""

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from code4uie.call.backends.served import ServedBackend, interpret
 from code4uie.call.batch.base import BatchTooLarge
 from code4uie.call.faults import Cause, Declined, NotFound, TryAgain
-from code4uie.call.http import HttpModel, interpret, open_session
 from code4uie.call.providers import provider_for
 from code4uie.errors import CallFailed, JobStopped
 from code4uie.prompt.form import Prompt
@@ -31,6 +31,15 @@ def make(model, url):
     return provider_for(*model.split(":", 1), url, None, {})
 
 
+@asynccontextmanager
+async def served(provider):
+    model = ServedBackend("any", provider, 10)
+    try:
+        yield model
+    finally:
+        await model.disconnect()
+
+
 def ask_all(provider, questions, limits=None):
     """Each question's reply or error, asked at once, and again for as long as a field is to blame."""
 
@@ -44,8 +53,8 @@ def ask_all(provider, questions, limits=None):
         pytest.fail("the retries do not end")
 
     async def main():
-        async with open_session(provider, 10) as session:
-            model = HttpModel(provider, session, ([] if limits is None else limits).extend)
+        async with served(provider) as model:
+            model.on_rate_limits = ([] if limits is None else limits).extend
             return await asyncio.gather(*(one(model, question) for question in questions))
 
     return asyncio.run(main())
@@ -58,8 +67,8 @@ def ask(server, answer, model="openai:m"):
 
 @asynccontextmanager
 async def batch_api(provider):
-    async with open_session(provider, 10) as session:
-        yield provider.batch_api(session)
+    async with served(provider) as model:
+        yield provider.batch_api(model.connection())
 
 
 def batch_round(provider, questions):

@@ -1,212 +1,215 @@
-"""Every model is called through here: within the window, the budget and the quota, and with retries."""
+"""Every online call goes through here: within the window, the budget and the quota, and with retries."""
 
-import asyncio
 import logging
 import math
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 import tenacity
 
-from code4uie.call.cost import Budget
+from code4uie.call.backends.base import Backend
 from code4uie.call.faults import Cause, Declined, TryAgain
+from code4uie.call.limits.budget import Budget
 from code4uie.call.limits.quota import Quota
-from code4uie.call.model import Model, Reply
-from code4uie.call.thinking import Thinking
-from code4uie.call.window import Window
+from code4uie.call.limits.semaphore import FairSemaphore
+from code4uie.call.limits.window import Window
+from code4uie.call.model import Reply, Usage
+from code4uie.call.requester import Requester
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
+from code4uie.options import Limits
 from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import chat_tokens
 
 log = logging.getLogger("code4uie")
 
 FIRST_CONTACT_SECONDS = 10.0
 """An endpoint that has never been reached is more likely a wrong URL than an outage."""
-_REJECTION_SECONDS = {False: 2.0, True: 15.0}
-"""How long even the probe may be rejected before the job stops, by whether any call has been answered."""
-_FREE_ATTEMPTS = 4
-_STRIKES = 2
-_HEALTH_WEIGHT = 0.05
 PROBE = Prompt("Answer in one word.", (), 'text = "Hello."', 16, header_is_shared=False)
+_REJECTION_SECONDS = {False: 2.0, True: 15.0}
+"""How long even the probe may be rejected before a request stops, by whether any call has been answered."""
+_ERRORS_BEFORE_SUSPICION = 4
+_STRIKES = 2
+_SUCCESS_RATE_WEIGHT = 0.05
+_ESTIMATE_MARGIN = 1.25
 _backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=15)
 
 
 @dataclass
-class _Case:
-    """The history of one call that is being retried."""
+class _Retry:
+    """The history of one call that has failed."""
 
+    requester: Requester
     fault: TryAgain
     failed_at: float
-    judged: bool = False
+    is_judged: bool = False
     errors: int = 0
     strikes: float = 0
+    """Failures while other calls succeeded. Each counts for less where many calls fail."""
 
 
 class Caller:
-    def __init__(
-        self, model: Model, window: Window, quota: Quota, budget: Budget, thinking: Thinking, patience: float
-    ) -> None:
-        self.window = window
-        self.quota = quota
-        self.latencies: deque[float] = deque(maxlen=10_000)
-        self.retries = 0
-        self._model = model
-        self._budget = budget
-        self._patience = patience
-        self._thinking = thinking
+    def __init__(self, backend: Backend, limits: Limits, budget: Budget, width: int | None = None) -> None:
+        """With `width`, exactly that many calls are kept in flight, as a benchmark needs."""
+        self.backend, self.limits, self.budget = backend, limits, budget
+        ceiling = backend.most_in_flight(width or limits.concurrency)
+        self.window = Window(ceiling, limits.timeout, adaptive=not (width or backend.width))
+        self._quota = Quota(limits.rpm, limits.tpm)
+        backend.on_rate_limits = self._quota.learn
+        self._gate = FairSemaphore(1)
+        self._in_flight = 0
+        self._success_rate = 1.0
         self._answered_at = self._probed_at = -math.inf
-        self._trouble_since: float | None = None
-        self._rejected_since: float | None = None
-        self._reached = self._warned = False
-        self._health = 1.0
-        """The share of recent calls that succeeded at once."""
-        self._halted = False
-        self._sending = 0
-        self._quiet = asyncio.Event()
+        self._failing_since = self._rejected_since = math.inf
+        self._was_reached = self._has_warned = False
 
-    async def complete(self, prompt: Prompt, *, urgent: bool = False) -> Reply:
+    async def complete(self, prompt: Prompt, requester: Requester, *, urgent: bool = False) -> Reply:
         """An urgent call continues work that is already paid for, and goes to the front."""
-        most = self._thinking.most
+        most = self.backend.thinking.most
         try:
             try:
-                reply = await self._attempt(prompt, urgent)
+                reply = await self._attempt(prompt, requester, urgent)
             except TryAgain as fault:
                 # Most calls succeed at once, and need not pay for setting up the retries.
-                self._health *= 1 - _HEALTH_WEIGHT * (fault.cause is not Cause.QUOTA)
-                return await self._retry(prompt, fault)
+                self._success_rate *= 1 - _SUCCESS_RATE_WEIGHT * (fault.cause is not Cause.QUOTA)
+                return await self._retry(prompt, _Retry(requester, fault, perf_counter()))
         except PromptTooLong:
-            if not self._thinking.gives_way(most):
+            if not self.backend.thinking.gives_way(most):
                 raise
-            return await self.complete(prompt, urgent=True)
-        self._health += _HEALTH_WEIGHT * (1 - self._health)
+            return await self.complete(prompt, requester, urgent=True)
+        self._success_rate += _SUCCESS_RATE_WEIGHT * (1 - self._success_rate)
         return reply
 
-    async def halt(self, grace: float) -> None:
-        """Send nothing more, and give the calls in flight, which will be billed, time to come back."""
-        self._halted = True
-        if self._sending:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._quiet.wait(), grace)
-
-    async def _retry(self, prompt: Prompt, first: TryAgain) -> Reply:
-        case = _Case(first, perf_counter())
-
+    async def _retry(self, prompt: Prompt, retry: _Retry) -> Reply:
         async def again() -> Reply:
-            if case.judged:
-                await self._check_worth_sending(case)
-                self.retries += 1
+            if retry.is_judged:
+                await self._check_worth_sending(retry)
+                retry.requester.retries += 1
                 try:
-                    return await self._attempt(prompt, urgent=True)
+                    return await self._attempt(prompt, retry.requester, urgent=True)
                 except TryAgain as fault:
-                    case.fault = fault
-            await self._judge(case)
-            raise case.fault
+                    retry.fault = fault
+            await self._judge(retry)
+            raise retry.fault
 
         def wait(state: tenacity.RetryCallState) -> float:
-            return 0 if case.fault.cause is Cause.PARAMETER else max(case.fault.after or 0, _backoff(state))
+            return 0 if retry.fault.cause is Cause.PARAMETER else max(retry.fault.after or 0, _backoff(state))
 
-        return await tenacity.AsyncRetrying(retry=tenacity.retry_if_exception_type(TryAgain), wait=wait)(
-            again
-        )
+        retrying = tenacity.AsyncRetrying(retry=tenacity.retry_if_exception_type(TryAgain), wait=wait)
+        return await retrying(again)
 
-    async def _judge(self, case: _Case) -> None:
-        """Fail a call that keeps failing while others succeed. If they fail too, that proves less."""
-        self._check_patience(case.fault)
-        cause = case.fault.cause
-        case.errors += cause in (Cause.SERVER, Cause.DROPPED, Cause.TIMEOUT)
+    async def _judge(self, retry: _Retry) -> None:
+        """Fail a call that keeps failing while others succeed."""
+        self._check_patience(retry)
+        cause = retry.fault.cause
+        retry.errors += cause in (Cause.SERVER, Cause.DROPPED, Cause.TIMEOUT)
         is_suspect = cause in (Cause.TIMEOUT, Cause.REJECTED) or (
-            case.errors > _FREE_ATTEMPTS and cause is not Cause.QUOTA
+            retry.errors > _ERRORS_BEFORE_SUSPICION and cause is not Cause.QUOTA
         )
-        if is_suspect and await self._answers_others(since=case.failed_at):
-            case.strikes += self._health**2
-        case.failed_at, case.judged = perf_counter(), True
-        if case.strikes >= _STRIKES:
-            raise CallFailed(f"{case.fault} (on every attempt, while other calls succeeded)")
+        if is_suspect and await self._others_succeed(retry):
+            retry.strikes += self._success_rate**2
+        retry.failed_at, retry.is_judged = perf_counter(), True
+        if retry.strikes >= _STRIKES:
+            raise CallFailed(f"{retry.fault} (on every attempt, while other calls succeeded)")
 
-    async def _check_worth_sending(self, case: _Case) -> None:
+    async def _check_worth_sending(self, retry: _Retry) -> None:
         """A call that may be billed and lost is not sent into an outage, where it would use up the budget."""
-        if (
-            case.fault.may_be_billed
-            and case.errors > 2
-            and not await self._answers_others(since=case.failed_at)
-        ):
-            self._check_patience(case.fault)
-            raise case.fault
+        if retry.fault.may_be_billed and retry.errors > 2 and not await self._others_succeed(retry):
+            self._check_patience(retry)
+            raise retry.fault
 
-    async def _answers_others(self, since: float) -> bool:
-        """Tells a poison document from an outage. With no other call to go by, a tiny one is made."""
+    async def _others_succeed(self, retry: _Retry) -> bool:
+        """Tells a bad document from an outage. With no other call to go by, a tiny one is made."""
         now = perf_counter()
-        is_due = now - self._probed_at > max(0.1, (now - (self._trouble_since or now)) / 5)
-        if self._answered_at < since and is_due:
+        is_due = now - self._probed_at > max(0.1, _seconds_since(self._failing_since, retry) / 5)
+        if self._answered_at < retry.failed_at and is_due:
             self._probed_at = now
             try:
                 with suppress(CallFailed):
-                    await self._attempt(PROBE, urgent=True)
+                    await self._attempt(PROBE, retry.requester, urgent=True)
             except TryAgain as fault:
                 if fault.cause is Cause.REJECTED:
-                    self._check_rejection(fault, now)
-        return self._answered_at >= since
-
-    def _check_rejection(self, fault: TryAgain, now: float) -> None:
-        self._rejected_since = self._rejected_since or now
-        if now - self._rejected_since > _REJECTION_SECONDS[self._answered_at > -math.inf]:
+                    self._rejected_since = min(self._rejected_since, now)
+        if _seconds_since(self._rejected_since, retry) > _REJECTION_SECONDS[self._answered_at > -math.inf]:
             raise JobStopped(
-                f"every call is rejected, so check the key, the model's name and the URL ({fault})"
+                f"every call is rejected, so check the key, the model and the URL ({retry.fault})"
             )
+        return self._answered_at >= retry.failed_at
 
-    def _check_patience(self, fault: TryAgain) -> None:
-        now = perf_counter()
-        self._trouble_since = self._trouble_since or now
-        waited = now - self._trouble_since
-        patience = self._patience if self._reached else min(self._patience, FIRST_CONTACT_SECONDS)
+    def _check_patience(self, retry: _Retry) -> None:
+        self._failing_since = min(self._failing_since, perf_counter())
+        fault, waited = retry.fault, _seconds_since(self._failing_since, retry)
+        patience = min(self.limits.patience, math.inf if self._was_reached else FIRST_CONTACT_SECONDS)
         if waited + (fault.after or 0) > patience:
             asked = f", and asks for a wait of {fault.after:.0f} s" if fault.after else ""
             raise JobStopped(f"the endpoint has not answered for {waited:.0f} s{asked}: {fault}")
-        if waited > 5 and not self._warned:
-            self._warned = True
+        if waited > 5 and not self._has_warned:
+            self._has_warned = True
             log.warning("No call is getting through (%s). Waiting for up to %.0f s", fault, patience)
 
-    async def _attempt(self, prompt: Prompt, urgent: bool) -> Reply:
-        await self.window.acquire(urgent=urgent)
+    async def _attempt(self, prompt: Prompt, requester: Requester, urgent: bool) -> Reply:
+        await self.window.acquire(requester, urgent=urgent)
+        journal, reserved, unconfirmed = requester.journal, 0.0, 0.0
         try:
-            prompt = self._thinking.with_room(prompt)
-            chars = prompt.chars
-            tokens = await self.quota.admit(chars, prompt.max_tokens)
-            reserved = await self._budget.reserve(prompt)
+            prompt = self.backend.thinking.with_room(prompt)
+            chars, prices = prompt.chars, self.backend.prices
+            most = 0 if prices.is_free else prices.most(prompt)
+            tokens = await self._admit(prompt, chars, most, requester)
+            if reserved := most:
+                await journal.committed()  # So that even a crash cannot forget what was set aside.
+            if requester.is_stopping:
+                raise JobStopped("the job is stopping")
             unconfirmed = reserved
             try:
-                if self._halted:
-                    raise JobStopped("the job is stopping")
-                reply = await self._send(prompt)
-                unconfirmed = 0
+                reply = await self._send(prompt, requester)
             except (TryAgain, CallFailed, JobStopped) as error:
                 # A call that timed out was still being written. One that was dropped had only been read.
                 if not (isinstance(error, TryAgain) and error.may_be_billed):
                     unconfirmed = 0
                 elif error.cause is Cause.DROPPED:
-                    unconfirmed = self._budget.cost_of_input(prompt)
+                    given = journal.ledger.tokens_in(chars) or chat_tokens(prompt)
+                    unconfirmed = min(reserved, _ESTIMATE_MARGIN * prices.cost(Usage(given)))
                 raise
-            finally:
-                self._budget.release(reserved, unconfirmed)
-            self.quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
-            self._thinking.learn(reply)
+            unconfirmed = 0
+            self.backend.learn(reply)
+            self.budget.charge(
+                journal.ledger, reply.usage, chars * (prompt is not PROBE), self.backend.prices
+            )
+            self._quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
             return reply
         finally:
+            if reserved:
+                self.budget.release(journal.ledger, reserved, unconfirmed)
             # A place is given away only once its reply is on disk.
-            self._budget.books.after_commit(self.window.release)
+            journal.after_commit(partial(self.window.release, requester))
 
-    async def _send(self, prompt: Prompt) -> Reply:
-        sent_at = perf_counter()
-        self._sending += 1
+    async def _admit(self, prompt: Prompt, chars: int, most: float, requester: Requester) -> dict[str, float]:
+        """Wait for the quota, and set `most` aside from the budget. Returns the tokens reserved."""
+        await self._gate.acquire(requester)
         try:
-            reply = await self._model.complete(prompt)
+            began_at = perf_counter()
+            tokens = await self._quota.admit(chars, prompt.max_tokens)
+            requester.seconds_for_quota += perf_counter() - began_at
+            if most:
+                await self.budget.wait_for_room(requester.journal.ledger, most)
+                self.budget.reserve(requester.journal.ledger, most)
+            return tokens
+        finally:
+            self._gate.release(requester)
+
+    async def _send(self, prompt: Prompt, requester: Requester) -> Reply:
+        sent_at = perf_counter()
+        self._in_flight += 1
+        requester.in_flight += 1
+        try:
+            reply = await self.backend.complete(prompt)
         except TryAgain as fault:
-            self._reached |= fault.cause is not Cause.UNREACHABLE
+            self._was_reached |= fault.cause is not Cause.UNREACHABLE
             if fault.cause is Cause.QUOTA:
-                self.quota.refused(sent_at, fault.after)
+                self._quota.refused(sent_at, fault.after)
             if fault.cause is not Cause.PARAMETER:
-                self.window.observe(sent_at, None, self._sending - 1)
+                self.window.observe(sent_at, None, self._in_flight - 1)
             raise
         except Declined as refusal:
             reply = refusal.as_reply()
@@ -214,15 +217,20 @@ class Caller:
             self._note_answer()
             raise
         finally:
-            self._sending -= 1
-            if self._halted and not self._sending:
-                self._quiet.set()
+            self._in_flight -= 1
+            requester.in_flight -= 1
+            if requester.is_stopping and not requester.in_flight:
+                requester.all_back.set()
         self._note_answer()
-        self.latencies.append(self._answered_at - sent_at)
-        self.window.observe(sent_at, self._answered_at - sent_at, self._sending)
-        self._budget.charge(reply.usage, prompt.chars * (prompt is not PROBE), reply.model)
+        requester.latencies.append(self._answered_at - sent_at)
+        self.window.observe(sent_at, self._answered_at - sent_at, self._in_flight)
         return reply
 
     def _note_answer(self) -> None:
-        self._answered_at, self._trouble_since, self._rejected_since = perf_counter(), None, None
-        self._reached, self._warned = True, False
+        self._answered_at, self._was_reached, self._has_warned = perf_counter(), True, False
+        self._failing_since = self._rejected_since = math.inf
+
+
+def _seconds_since(moment: float, retry: _Retry) -> float:
+    """Trouble from before a request began does not count against it."""
+    return max(0, perf_counter() - max(moment, retry.requester.began_at))

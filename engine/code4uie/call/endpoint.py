@@ -9,7 +9,7 @@ from typing import Any
 
 from yarl import URL
 
-from code4uie.blocking import in_daemon_thread
+from code4uie.compute.threads import Worker, on_users_loop
 from code4uie.errors import InputError
 
 KeySource = str | Callable[[], str | Awaitable[str]] | None
@@ -38,8 +38,8 @@ class ApiKey:
 
     async def fetch(self) -> str:
         assert callable(self._source)
-        key = await in_daemon_thread(self._source)  # It may block, as a call to a token service does.
-        return self._checked(await key if isawaitable(key) else key, "what api_key returned")
+        key = await Worker().run(self._source)  # It may block, as a call to a token service does.
+        return self._checked(await on_users_loop(key) if isawaitable(key) else key, "what api_key returned")
 
     def _checked(self, key: object, name: str) -> str:
         if not (isinstance(key, str) and (key := key.strip()) and key.isascii() and key.isprintable()):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from math import floor, log10, sumprod
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Prices:
     rates_at: Callable[[int], Rates]
     """The rates for a prompt of so many tokens, as some models charge more for long ones."""
 
-    @property
+    @cached_property
     def is_free(self) -> bool:
         return not any(self.rates_at(_TIER_STEP))
 
@@ -64,7 +64,7 @@ ASSUMED = flat_prices(5, 25, "assumed")
 
 
 @cache
-def listed_prices(model: str, url: str, provider_id: str) -> Prices | None:
+def listed_prices(model: str, url: str, provider_id: str | None) -> Prices | None:
     """By the URL where it is a known provider's, as OpenRouter's is, or else by the model's name."""
     import genai_prices
 
@@ -77,7 +77,7 @@ def listed_prices(model: str, url: str, provider_id: str) -> Prices | None:
         cached = price(cache_read_tokens=tokens), price(cache_write_tokens=tokens)
         return Rates(plain, price(output_tokens=tokens) - plain, *cached)
 
-    places: tuple[dict[str, str], ...] = {"provider_api_url": url}, {"provider_id": provider_id}, {}
+    places: tuple[dict[str, str], ...] = {"provider_api_url": url}, {"provider_id": provider_id or ""}, {}
     for where, name in product(places, (model, model.rpartition("/")[2])):
         prices = Prices("listed", cache(partial(rates_at, name, where)))
         try:

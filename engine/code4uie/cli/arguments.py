@@ -144,7 +144,7 @@ def _job_options(command: argparse.ArgumentParser) -> None:
         "--model",
         default="local",
         metavar="PROVIDER:NAME",
-        help="local (the default), openai, azure, anthropic, ollama, vllm or llamacpp",
+        help="local (the default), openai, azure, anthropic, gemini, ollama, vllm or llamacpp",
     )
     model.add_argument("--base-url", metavar="URL", help="with openai:NAME, any OpenAI-style endpoint")
     model.add_argument("--api-key-env", metavar="NAME", help="the variable that holds that endpoint's key")
@@ -159,9 +159,9 @@ def _job_options(command: argparse.ArgumentParser) -> None:
     _retrieval_options(method)
     method.add_argument("--stages", choices=("auto", "1", "2"), default="auto")
     method.add_argument(
-        "--recipe", choices=get_args(RecipeName), default="compact", help="paper: the baseline"
+        "--recipe", choices=get_args(RecipeName), help="default: compact; paper is the baseline"
     )
-    method.add_argument("--split", choices=get_args(Split), default="sentence")
+    method.add_argument("--split", choices=get_args(Split), help="default: sentence")
     method.add_argument(
         "--lexicon",
         choices=get_args(Switch),
@@ -175,7 +175,9 @@ def _job_options(command: argparse.ArgumentParser) -> None:
     )
     limits.add_argument("--rpm", type=float, metavar="N", help="requests a minute")
     limits.add_argument("--tpm", type=float, metavar="N", help="tokens a minute")
-    limits.add_argument("--budget", type=float, metavar="USD", help="over all the job's runs (default: 5)")
+    limits.add_argument(
+        "--budget", type=float, metavar="USD", help="over all the job's runs (default: 5; inf for no cap)"
+    )
     limits.add_argument(
         "--price", type=_price, metavar="IN,OUT", help="USD for a million tokens; 0,0 is free"
     )

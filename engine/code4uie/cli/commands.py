@@ -15,10 +15,10 @@ from typing import Any
 import code4uie
 from code4uie import InputError, Limits, Method, Record
 from code4uie.cli import display
-from code4uie.job.store import state_folder
 from code4uie.read import files_of, kind_by_name, read_rows
 from code4uie.records import BadRow
 from code4uie.schema import shipped_schemas
+from code4uie.store.database import state_folder
 
 _DEMO = Path(__file__).parents[1] / "demo"
 _SHOWN_OF_A_KIND = 3
@@ -40,7 +40,7 @@ def demo(arguments: Namespace) -> int:
 
 def extract(arguments: Namespace) -> int:
     documents, output = _files(arguments), arguments.output
-    options = {"limit": arguments.limit, "batch_api": arguments.batch_api}
+    options = {"limit": arguments.limit, "batch_api": arguments.batch_api, "prune": arguments.prune}
     with _extractor(arguments) as extractor:
         if arguments.dry_run:
             display.forecast(extractor.forecast(documents, output, **options), extractor.limits)
@@ -48,14 +48,7 @@ def extract(arguments: Namespace) -> int:
         if arguments.explain is not None:
             display.exchanges(extractor.explain(documents, output, arguments.explain))
             return 0
-        return _run(
-            extractor,
-            documents,
-            output,
-            cancel_batches=arguments.cancel_batches,
-            prune=arguments.prune,
-            **options,
-        )
+        return _run(extractor, documents, output, cancel_batches=arguments.cancel_batches, **options)
 
 
 def index(arguments: Namespace) -> int:
@@ -131,7 +124,7 @@ def view(arguments: Namespace) -> int:
 
 
 def bench(arguments: Namespace) -> int:
-    from code4uie import sweep
+    from code4uie.api import sweep
 
     with ExitStack() as stack:
         if arguments.simulate is not None:

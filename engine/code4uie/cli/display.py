@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from code4uie.call.cost import DEFAULT_BUDGET
+from code4uie.call.limits.budget import DEFAULT_BUDGET
 from code4uie.call.prices import dollars, price_note
 from code4uie.options import Limits
 from code4uie.records import Record
 
 if TYPE_CHECKING:
-    from code4uie.job.preview import Exchange, Forecast
+    from code4uie.answer.llm.explain import Exchange
+    from code4uie.api.sweep import Step
+    from code4uie.job.forecast import Forecast
     from code4uie.job.summary import Summary
     from code4uie.score import Evaluation, Score
-    from code4uie.sweep import Step
 
 _LOG_SECONDS = 30
 

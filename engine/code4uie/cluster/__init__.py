@@ -15,13 +15,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from code4uie.answer.llm.plan import Plan
+from code4uie.call.backends.base import Backend
+from code4uie.call.backends.local import LocalBackend
 from code4uie.call.embedded import EmbeddedModel
 from code4uie.call.model import Reply
 from code4uie.errors import InputError, JobStopped, needs_extra
 from code4uie.options import Limits
 from code4uie.prompt.form import Prompt
 from code4uie.records import Record
-from code4uie.retrieve.index import Retriever
+from code4uie.retrieve.index import Retriever, Search, search_folder
 
 _GATHER_SECONDS = 0.02
 
@@ -46,6 +49,15 @@ class Cluster:
         self.workers = int(min(resources.get(name, 0) // need for name, need in self._needs.items() if need))
         if not self.workers:
             raise InputError(f"the Ray cluster has no room for a worker that needs {self._needs}")
+
+    def host(self, backend: Backend) -> Backend:
+        """The embedded model moves to the workers. Any other stays on the driver."""
+        return RemoteModel(self, backend.model_name) if isinstance(backend, LocalBackend) else backend
+
+    def open_search(self, plan: Plan) -> Search:
+        if not (plan.pool and plan.retriever.has_index):
+            return plan.open_search()
+        return RemoteSearch(self, search_folder(plan.pool, plan.retriever), plan.retriever)
 
     def task(self, function: Callable[..., Any]) -> Any:
         import ray
@@ -80,15 +92,19 @@ class RemoteSearch:
         return list(found)
 
 
-class RemoteModel:
+class RemoteModel(LocalBackend):
     """Sends the prompts that arrive together as one task, for the worker's model to batch."""
 
     def __init__(self, cluster: Cluster, name: str) -> None:
         from code4uie.cluster import worker
 
+        super().__init__(name)
         self.width = EmbeddedModel.width * 2 * cluster.workers
-        self._task, self._name = cluster.task(worker.complete), name
+        self._task = cluster.task(worker.complete)
         self._open: tuple[list[Prompt], asyncio.Task[list[Reply | BaseException]]] | None = None
+
+    def check(self, budget: float | None, *, batch_api: bool) -> None:
+        Backend.check(self, None, batch_api=batch_api)  # The driver needs no torch.
 
     async def complete(self, prompt: Prompt) -> Reply:
         if not self._open or len(self._open[0]) == EmbeddedModel.width or self._open[1].done():
@@ -108,7 +124,7 @@ class RemoteModel:
         if self._open and self._open[0] is prompts:
             self._open = None
         try:
-            return list(await self._task.remote(self._name, prompts))
+            return list(await self._task.remote(self.model_name, prompts))
         except ray.exceptions.RayError as error:
             return [_stopped(error)] * len(prompts)
 

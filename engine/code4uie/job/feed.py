@@ -1,33 +1,18 @@
-"""Read, split and retrieve, off the event loop and a bounded way ahead of the calls."""
+"""From rows of input to the pieces that still need an answer. It runs off the event loop."""
 
-import asyncio
 import os
 import zlib
-from collections.abc import AsyncGenerator, Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from queue import Queue
-from threading import Event, Lock, Thread
-from time import perf_counter
+from typing import Any
 
-from code4uie.errors import InputError
-from code4uie.job.inputs import Inputs
-from code4uie.job.plan import Plan
-from code4uie.job.results import fingerprints
-from code4uie.job.store import Finished, Store, source_name
+from code4uie.answer.base import Splitter
+from code4uie.job.inputs import Row
 from code4uie.records import BadRow, Record
-from code4uie.retrieve.index import Search
+from code4uie.store.documents import TEXT_DIGEST, Documents, Finished, Version
 
-_MAX_ROWS = 512
-_MAX_CHARS = 1_000_000
 MAX_PIECES = 256
-"""The most sentences that examples are retrieved for at a time."""
-
-Rows = Iterator[Record | BadRow]
-Sourced = tuple[Record | BadRow, str | None, str | None]
-"""A row, the job's name for its file, and that file as it was typed."""
+"""The most pieces that are prepared at a time."""
 
 
 @dataclass(slots=True, eq=False)
@@ -35,210 +20,114 @@ class Document:
     """A document under way, gathering the results of its pieces."""
 
     record: Record
-    fingerprint: bytes
-    content: bytes
-    source: str | None
-    is_file: bool
-    has_result: bool
-    """Whether it has an older result, which this one replaces."""
+    version: Version
+    has_older_result: bool
     failed_before: bool
     parts: list[tuple[int, Record] | None] = field(default_factory=list)
     unfinished: int = 0
     failure: str | None = None
-    deferred: bool = False
 
 
 @dataclass(slots=True)
-class Item:
+class Piece:
     document: Document
     number: int
     start: int
-    piece: Record
-    picks: list[int] = field(default_factory=list)
+    record: Record
+    prepared: Any = None
 
 
 @dataclass(slots=True)
-class Load:
-    """What the reader hands the loop at one time."""
+class Chunk:
+    """What is read at one time."""
 
     documents: list[Document] = field(default_factory=list)
-    """Those whose first item is in this load, or that have none."""
-    items: list[Item] = field(default_factory=list)
-    already_done: list[str] = field(default_factory=list)
+    """Those that begin in this chunk. A long one's pieces run on into the next."""
+    pieces: list[Piece] = field(default_factory=list)
+    needing_no_answer: list[Document] = field(default_factory=list)
+    """Those of `documents` that are blank, or all of whose pieces an earlier run has answered."""
     bad_rows: list[BadRow] = field(default_factory=list)
+    done: list[str] = field(default_factory=list)
+    """The ids of documents that have their result already. The rest of these lists are parts of this one."""
     unanswered: list[str] = field(default_factory=list)
-    """Those already done whose result has a sentence with no real answer."""
-    moved: list[tuple[str, bool, str]] = field(default_factory=list)
-    """The source, `is_file` and id of those already done that now come from another file."""
-    new_meta: list[Document] = field(default_factory=list)
-    """Those already done whose other columns have changed."""
+    moved: list[tuple[str, Version]] = field(default_factory=list)
+    """Those that now come from another file."""
+    new_meta: list[tuple[Record, Version]] = field(default_factory=list)
+    """Those whose other columns have changed."""
 
 
-def loads(
-    inputs: Inputs, plan: Plan, store: Store | None, limit: int | None, *, prune: bool = False
-) -> Iterator[Load]:
-    """The work that is left. `store` is a connection for this reader alone."""
-    rows = _with_events(inputs.rows()) if plan.task.events_given else inputs.rows()
-    rows = _first(rows, limit) if limit else rows
-    output = store and store.output
-    source_of = lru_cache(1)(lambda file: source_name(file, output) if file and output else None)
-    sourced = ((row, source_of(inputs.file), inputs.file) for row in rows)
-    for group in _groups(sourced) if inputs.can_repeat else _arrivals(sourced):
-        load = Load(bad_rows=[row for row, *_ in group if isinstance(row, BadRow)])
+def chunks(
+    groups: Iterable[list[Row]], splitter: Splitter, known: Documents | None = None, *, prune: bool = False
+) -> Iterator[Chunk]:
+    """With `prune`, a document may take the place of another file's that has its id."""
+    for group in groups:
+        chunk = Chunk()
         ids = [row.id for row, *_ in group if isinstance(row, Record)]
-        finished, failed = (store.finished(ids), store.failed(ids)) if store else ({}, set())
-        for record, source, file in group:
-            if isinstance(record, BadRow):
+        finished, failed = (known.finished(ids), known.failed(ids)) if known is not None else ({}, set())
+        answered = None
+        for row, typed_name, file in group:
+            if isinstance(row, BadRow):
+                chunk.bad_rows.append(row)
                 continue
-            blank, is_file = plan.blank(record), record.id == file
-            whole, content = fingerprints(blank)
-            old = finished.get(record.id)
-            if store and source and (other_id := _other_id(record, whole, source, is_file, old, store)):
-                blank, old = replace(blank, id=other_id), store.finished([other_id]).get(other_id)
-            if old and _is_another_files(old, whole, source) and not prune:
+            bare, old = splitter.bare(row), finished.get(row.id)
+            version = Version.of(bare, file, row.id == typed_name)
+            if known is not None and (other_id := _other_id(row.id, version, old, known)):
+                bare, old = replace(bare, id=other_id), known.finished([other_id]).get(other_id)
+            if old and _is_another_files(old, version) and not prune:
                 reason = (
-                    f"duplicate id {old.id!r}: its result came from {old.source}. Ids must differ "
+                    f"duplicate id {bare.id!r}: its result came from {old.file}. Ids must differ "
                     "(--id-column names another column). If this file takes that one's place, give --prune"
                 )
-                load.bad_rows.append(BadRow(str(file), reason))
-                continue
-            document = Document(blank, whole, content, source, is_file, bool(old), blank.id in failed)
-            if old and old.content == content and old.unanswered != "retry":
-                load.already_done.append(old.id)
-                load.unanswered += [old.id] * bool(old.unanswered)
-                if old.fingerprint != whole:
-                    load.new_meta.append(document)
-                elif source and source != old.source:
-                    load.moved.append((source, is_file, old.id))
-                continue
-            pieces = list(plan.pieces(record, blank))
-            document.parts, document.unfinished = [None] * len(pieces), len(pieces)
-            load.documents.append(document)
-            for number, (start, piece) in enumerate(pieces):
-                load.items.append(Item(document, number, start, piece))
-                if len(load.items) == MAX_PIECES:
-                    yield load
-                    load = Load()
-        yield load
+                chunk.bad_rows.append(BadRow(str(typed_name), reason))
+            elif old and old.content == version.content and old.unanswered != "retry":
+                _note_done(chunk, bare, version, old)
+            else:
+                if answered is None:
+                    answered = known.pieces(ids) if known is not None else {}
+                document = Document(bare, version, bool(old), bare.id in failed)
+                chunk.documents.append(document)
+                if not (pieces := _unanswered_pieces(document, row, splitter, answered)):
+                    chunk.needing_no_answer.append(document)
+                for piece in pieces:
+                    chunk.pieces.append(piece)
+                    if len(chunk.pieces) == MAX_PIECES:
+                        yield chunk
+                        chunk = Chunk()
+        yield chunk
 
 
-def _is_another_files(old: Finished, fingerprint: bytes, source: str | None) -> bool:
-    return bool(source and old.source and source != old.source and fingerprint != old.fingerprint)
+def _unanswered_pieces(
+    document: Document, row: Record, splitter: Splitter, answered: dict[tuple[str, bytes], Record]
+) -> list[Piece]:
+    pieces = []
+    for number, (start, piece) in enumerate(splitter.pieces(row, document.record)):
+        result = answered.get((document.record.id, Version.of(piece).content)) if answered else None
+        document.parts.append((start, result) if result else None)
+        if not result:
+            pieces.append(Piece(document, number, start, piece))
+    document.unfinished = len(pieces)
+    return pieces
 
 
-def _other_id(
-    record: Record, fingerprint: bytes, source: str, is_file: bool, old: Finished | None, store: Store
-) -> str | None:
+def _note_done(chunk: Chunk, document: Record, version: Version, old: Finished) -> None:
+    chunk.done.append(document.id)
+    if old.unanswered:
+        chunk.unanswered.append(document.id)
+    if old.fingerprint != version.fingerprint:
+        chunk.new_meta.append((Record(document.id, document.text, document.meta), version))
+    elif version.file and version.file != old.file:
+        chunk.moved.append((document.id, version))
+
+
+def _is_another_files(old: Finished, new: Version) -> bool:
+    return bool(new.file and old.file and new.file != old.file and new.fingerprint != old.fingerprint)
+
+
+def _other_id(given_id: str, version: Version, old: Finished | None, known: Documents) -> str | None:
     """The id that a document must take, where the one that it was given was not the user's choice."""
-    if is_file and not old:
-        return store.id_of_file(source)  # The same file, with its path typed another way.
-    if old and old.content and _is_another_files(old, fingerprint, source):
-        is_made_from_text = record.id.startswith(old.content[:8].hex())
-        return f"{record.id}-{zlib.crc32(os.fsencode(source)):08x}" if is_made_from_text else None
+    if version.file and version.is_whole_file and not old:
+        return known.id_of_file(version.file)  # The same file, with its path typed another way.
+    if version.file and old and _is_another_files(old, version):
+        is_made_from_text = given_id.startswith(version.content[:TEXT_DIGEST].hex())
+        return f"{given_id}-{zlib.crc32(os.fsencode(version.file)):08x}" if is_made_from_text else None
     return None
-
-
-def retrieve(load: Load, plan: Plan, search: Search | None) -> None:
-    for item, picks in zip(load.items, plan.picks([item.piece for item in load.items], search), strict=True):
-        item.picks = picks
-
-
-async def in_background(
-    source: Iterator[Load], finish: Callable[[Load], None], threads: int, seconds: dict[str, float]
-) -> AsyncGenerator[Load]:
-    """Draw loads and finish them on threads. They are daemons, since a read may never return."""
-    loop = asyncio.get_running_loop()
-    queue: asyncio.Queue[Load | BaseException | None] = asyncio.Queue(2)
-    reading, closed = Lock(), Event()
-
-    def hand_over(value: Load | BaseException | None) -> None:
-        with suppress(RuntimeError, CancelledError):  # The loop has ended.
-            if not closed.is_set():
-                asyncio.run_coroutine_threadsafe(queue.put(value), loop).result()
-
-    def work() -> None:
-        try:
-            while not closed.is_set():
-                with reading:
-                    started = perf_counter()
-                    load = next(source, None)
-                    seconds["read"] += (read := perf_counter()) - started
-                if load is None:
-                    break
-                finish(load)
-                seconds["retrieve"] += (perf_counter() - read) / threads
-                hand_over(load)
-            hand_over(None)
-        except BaseException as error:
-            hand_over(error)
-
-    for _ in range(threads):
-        Thread(target=work, name="code4uie-feed", daemon=True).start()
-    try:
-        for _ in range(threads):
-            while (value := await queue.get()) is not None:
-                if isinstance(value, BaseException):
-                    raise value
-                yield value
-    finally:
-        closed.set()
-        while not queue.empty():
-            queue.get_nowait()
-
-
-def _with_events(rows: Rows) -> Rows:
-    found = set()
-    for row in rows:
-        if isinstance(row, Record):
-            found.add(row.events is not None)
-            row = row if row.events is not None else BadRow(f"document {row.id}", "it has no list of events")
-        yield row
-    if found == {False}:
-        raise InputError("task eae needs events in the input, each with its type and trigger")
-
-
-def _first(rows: Rows, limit: int) -> Rows:
-    for row in rows:
-        yield row
-        if isinstance(row, Record) and not (limit := limit - 1):
-            return
-
-
-def _groups(rows: Iterator[Sourced]) -> Iterator[list[Sourced]]:
-    """Small at first, so that the first call goes out soon."""
-    group: list[Sourced] = []
-    size, chars = 8, 0
-    for row in rows:
-        group.append(row)
-        chars += len(row[0].text) if isinstance(row[0], Record) else 0
-        if len(group) == size or chars > _MAX_CHARS:
-            yield group
-            group, size, chars = [], min(size * 4, _MAX_ROWS), 0
-    yield group
-
-
-def _arrivals(rows: Iterator[Sourced]) -> Iterator[list[Sourced]]:
-    """Whatever a pipe or generator has given so far. No row waits for the next."""
-    arrived: Queue[Sourced | BaseException] = Queue(MAX_PIECES)
-    closed = Event()
-
-    def pull() -> None:
-        try:
-            while not closed.is_set():
-                arrived.put(next(rows))
-        except BaseException as ending:
-            arrived.put(ending)
-
-    Thread(target=pull, name="code4uie-source", daemon=True).start()
-    try:
-        while True:
-            group = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
-            yield [row for row in group if not isinstance(row, BaseException)]
-            if isinstance(group[-1], StopIteration):
-                return
-            if isinstance(group[-1], BaseException):
-                raise group[-1]
-    finally:
-        closed.set()
-        while not arrived.empty():
-            arrived.get()

@@ -1,17 +1,29 @@
 """A job's documents, from files or from memory."""
 
 import asyncio
+import gc
 import logging
 import os
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+import sqlite3
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from queue import Queue, ShutDown
+from threading import Thread
+from types import ModuleType
+from typing import Any, NamedTuple
 
-from code4uie.job.store import state_folder
+from code4uie.errors import InputError
 from code4uie.read import File, read, read_rows, rows_from
 from code4uie.records import BadRow, Record
+from code4uie.store.database import state_folder
+from code4uie.store.migrations import stored_name
 
-Row = str | Mapping[str, Any] | Record
+_MAX_ROWS = 512
+_MAX_CHARS = 1_000_000
+
+Item = str | Mapping[str, Any] | Record
 
 
 class Files(Iterable[Record]):
@@ -45,23 +57,40 @@ class Files(Iterable[Record]):
             )
 
 
-Documents = str | os.PathLike[str] | Files | Iterable[Row] | Iterable[Path] | AsyncIterable[Row]
+Documents = str | os.PathLike[str] | Files | Iterable[Item] | Iterable[Path] | AsyncIterable[Item]
+
+
+class Row(NamedTuple):
+    content: Record | BadRow
+    typed_name: str | None
+    """Of its file, as the user gave it."""
+    file: str | None
+    """The job's own name for that file."""
 
 
 class Inputs:
-    def __init__(self, documents: Documents, *, labels: bool, output: Path | None) -> None:
+    def __init__(
+        self,
+        documents: Documents,
+        *,
+        events_given: bool,
+        output: Path | None = None,
+        on_callers_thread: Callable[[Callable[[], Any]], Any] | None = None,
+    ) -> None:
+        """Made on the caller's thread, where what is wrong with the input as a whole is raised at once."""
         if isinstance(documents, str | os.PathLike):
             documents = Files(documents)
         elif isinstance(documents, list | tuple) and documents and isinstance(documents[0], os.PathLike):
             documents = Files(*documents)
         elif isinstance(documents, AsyncIterable):
-            documents = _pulled(documents, asyncio.get_running_loop())
+            documents = _from_loop(documents, asyncio.get_running_loop())
+        elif on_callers_thread and isinstance(documents, Iterator) and _holds_sqlite(documents):
+            documents = _from_thread(documents, on_callers_thread)
         self._documents: Any = documents
-        self._labels = labels
-        self._skip = [output, state_folder(output)] if output else []
-        self._share = 0.0
-        self.file: str | None = None
-        """The name of the file that the latest row came from."""
+        self._events_given, self._output = events_given, output
+        self._names: tuple[str | None, str | None] = None, None
+        self.share_read = 0.0
+        """From 0 to 1, and 0 where it is unknown."""
         self._opened: Iterator[Record | BadRow] | None = self._open()
 
     @property
@@ -70,52 +99,123 @@ class Inputs:
             return not any(source == "-" or _is_pipe(Path(source)) for source in self._documents.sources)
         return isinstance(self._documents, Sequence | Set | Mapping) or hasattr(self._documents, "iloc")
 
-    def share_read(self) -> float:
-        """From 0 to 1, and 0 where it is unknown."""
-        return self._share
+    def rows(self, limit: int | None = None) -> Iterator[Row]:
+        """From the start, up to the document with this number."""
+        opened, self._opened, self.share_read = self._opened, None, 0.0
+        documents, lacked_events = 0, False
+        for row in opened or self._open():
+            if self._events_given and isinstance(row, Record) and row.events is None:
+                row, lacked_events = BadRow(f"document {row.id}", "it has no list of events"), True
+            yield Row(row, *self._names)
+            documents += isinstance(row, Record)
+            if documents == limit:
+                return
+        if lacked_events and not documents:
+            raise InputError("task eae needs events in the input, each with its type and trigger")
 
-    def rows(self) -> Iterator[Record | BadRow]:
-        opened, self._opened, self._share = self._opened, None, 0.0
-        return opened or self._open()
+    def groups(self, limit: int | None = None) -> Iterator[list[Row]]:
+        return (_in_groups if self.can_repeat else _as_they_arrive)(self.rows(limit))
 
     def _open(self) -> Iterator[Record | BadRow]:
         documents = self._documents
         if isinstance(documents, Files):
-            hooks = {
-                "on_progress": self._note_share,
-                "on_file": self._note_file,
-                "on_outputs": documents.note_skipped,
-            }
             return read_rows(
-                documents.sources, labels=self._labels, skip=self._skip, **hooks | documents.columns
+                documents.sources,
+                labels=self._events_given,
+                skip=[self._output, state_folder(self._output)] if self._output else [],
+                on_progress=lambda share: setattr(self, "share_read", share),
+                on_file=self._note_file,
+                on_outputs=documents.note_skipped,
+                **documents.columns,
             )
-        rows = rows_from(documents, labels=self._labels)
+        rows = rows_from(documents, labels=self._events_given)
         return self._counted(rows, len(documents)) if isinstance(documents, Sized) else rows
 
     def _counted(self, rows: Iterator[Record | BadRow], total: int) -> Iterator[Record | BadRow]:
         for number, row in enumerate(rows, 1):
-            self._share = number / total
+            self.share_read = number / total
             yield row
 
     def _note_file(self, file: File) -> None:
-        self.file = None if file.piped else file.name
-
-    def _note_share(self, share: float) -> None:
-        self._share = share
+        self._names = (
+            (file.name, stored_name(file.name, self._output))
+            if self._output and not file.piped
+            else (None, None)
+        )
 
 
 def _is_pipe(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
 
 
-def _pulled(rows: AsyncIterable[Row], loop: asyncio.AbstractEventLoop) -> Iterator[Row]:
-    """An async source as the reading thread sees it. It still runs on its own loop."""
-    source = aiter(rows)
+def _in_groups(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """Small at first, so that the first call goes out soon."""
+    group: list[Row] = []
+    size, chars = 8, 0
+    for row in rows:
+        group.append(row)
+        chars += len(row.content.text) if isinstance(row.content, Record) else 0
+        if len(group) == size or chars > _MAX_CHARS:
+            yield group
+            group, size, chars = [], min(size * 4, _MAX_ROWS), 0
+    yield group
 
-    async def following() -> list[Row]:
-        async for row in source:
-            return [row]
+
+def _as_they_arrive(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """Whatever a pipe or generator has given so far. No row waits for the next."""
+    arrived: Queue[Row | BaseException] = Queue(_MAX_ROWS // 2)
+
+    def pull() -> None:
+        with suppress(ShutDown):
+            try:
+                while True:
+                    arrived.put(next(rows))
+            except BaseException as ending:
+                arrived.put(ending)
+
+    Thread(target=pull, name="code4uie-source", daemon=True).start()
+    try:
+        while True:
+            group = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+            yield [row for row in group if isinstance(row, Row)]
+            if isinstance(group[-1], StopIteration):
+                return
+            if isinstance(group[-1], BaseException):
+                raise group[-1]
+    finally:
+        arrived.shutdown()
+
+
+def _from_loop(items: AsyncIterable[Item], loop: asyncio.AbstractEventLoop) -> Iterator[Item]:
+    """An async source as the reading thread sees it. It still runs on its own loop."""
+    source = aiter(items)
+
+    async def following() -> list[Item]:
+        async for item in source:
+            return [item]
         return []
 
     while pulled := asyncio.run_coroutine_threadsafe(following(), loop).result():
         yield from pulled
+
+
+def _from_thread(
+    items: Iterator[Any], on_callers_thread: Callable[[Callable[[], Any]], Any]
+) -> Iterator[Any]:
+    """A source that only the caller's thread may read. A cursor's rows get their columns' names."""
+    names = [column[0] for column in getattr(items, "description", None) or ()]
+    while pulled := on_callers_thread(lambda: list(islice(items, 64))):
+        yield from (
+            dict(zip(names, row, strict=True)) if names and isinstance(row, tuple | sqlite3.Row) else row
+            for row in pulled
+        )
+
+
+def _holds_sqlite(source: object) -> bool:
+    """SQLite refuses other threads, also from inside a generator. Any other source may block."""
+    level = [source]
+    for _ in range(4):
+        level = [held for held in gc.get_referents(*level[:1000]) if not isinstance(held, type | ModuleType)]
+        if any(isinstance(held, sqlite3.Connection) for held in level):
+            return True
+    return False

@@ -1,120 +1,148 @@
-"""One pass over the input: a pool of workers that grows and shrinks with the calls allowed in flight."""
+"""One pass over the input, with as many pieces under way as the answerer can use."""
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Coroutine, Iterator
+from time import perf_counter
+from typing import Any
 
+from code4uie.answer.base import Answer, Answerer, Deferred, Session
+from code4uie.compute.threads import Worker
 from code4uie.errors import CallFailed, JobStopped
-from code4uie.job.feed import Document, Item, Load
-from code4uie.job.solve import Solver
-from code4uie.job.tally import Tally
+from code4uie.job.breaker import CircuitBreaker
+from code4uie.job.feed import Chunk, Document, Piece
 
-_LOW_WATER = 64
+_LOW_WATER = 128
+"""More input is taken in when this few pieces are waiting."""
+_GRACE_WHEN_CANCELLED = 2.0
+_GRACE_WHEN_STOPPED = 20.0
 
 
-class Deferred(Exception):
-    """The reply is in a batch that has not come back. The document waits for a later pass."""
+class Listener:
+    """Hears how a pass goes."""
+
+    def on_chunk(self, chunk: Chunk, seconds_reading: float, seconds_preparing: float) -> None: ...
+
+    def on_end_of_input(self) -> None: ...
+
+    def on_piece(self, piece: Piece, answer: Answer | None) -> None: ...
+
+    def on_document(self, document: Document) -> None: ...
+
+    def backlog(self) -> asyncio.Future[None] | None:
+        """What to wait for before starting on another piece, if the reader of the results is behind."""
 
 
 class Scheduler:
-    def __init__(
-        self,
-        solver: Solver,
-        tally: Tally,
-        workers_wanted: Callable[[], int],
-        on_load: Callable[[Load], None],
-        on_document: Callable[[Document], Awaitable[None]],
-    ) -> None:
-        self._solver = solver
-        self._tally = tally
-        self._workers_wanted = workers_wanted
-        self._on_load = on_load
-        self._on_document = on_document
-        self._items: deque[Item] = deque()
-        self._workers: set[asyncio.Task[None]] = set()
-        self._hungry = asyncio.Event()
-        self._idle = asyncio.Event()
+    def __init__(self, answerer: Answerer, session: Session, listener: Listener) -> None:
+        self._answerer, self._session, self._listener = answerer, session, listener
+        self._breaker = CircuitBreaker()
+        self._waiting: deque[Piece] = deque()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._workers = 0
+        self._needs_input = asyncio.Event()
         self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
 
-    async def run(self, loads: AsyncIterator[Load], wind_down: Callable[[bool], Awaitable[None]]) -> None:
-        """`wind_down` lets calls in flight come back after a stop. It is told if that was an interrupt."""
-        dispatcher = asyncio.create_task(self._dispatch(loads))
-        interrupted = True
+    async def run(self, chunks: Iterator[Chunk], reader: Worker) -> None:
+        for _ in range(self._answerer.lanes):
+            self._spawn(self._take_in(chunks, reader))
+        grace = _GRACE_WHEN_CANCELLED
         try:
-            error = await asyncio.shield(self._ended)
-            interrupted = False
-            if error:
+            if error := await asyncio.shield(self._ended):
+                grace = _GRACE_WHEN_STOPPED
                 raise error
-        finally:
+        except BaseException:
             self.stop(None)
-            dispatcher.cancel()
             try:
-                await wind_down(interrupted)
+                await self._session.stop(grace)
             finally:
-                for worker in self._workers:
-                    worker.cancel()
-                await asyncio.gather(dispatcher, *self._workers, return_exceptions=True)
+                for task in self._tasks:
+                    task.cancel()
+                await asyncio.gather(*self._tasks, return_exceptions=True)
+            raise
 
     def stop(self, error: BaseException | None) -> None:
-        self._items.clear()
+        self._waiting.clear()
         if not self._ended.done():
             self._ended.set_result(error)
 
-    async def _dispatch(self, loads: AsyncIterator[Load]) -> None:
-        try:
-            async for load in loads:
-                self._on_load(load)
-                for document in load.documents:
-                    if not document.parts:
-                        await self._on_document(document)
-                self._items.extend(load.items)
-                self._hire()
-                while len(self._items) > _LOW_WATER:
-                    self._hungry.clear()
-                    await self._hungry.wait()
-            self._tally.all_read = True
-            while self._workers:
-                self._idle.clear()
-                await self._idle.wait()
-            self.stop(None)
-        except Exception as error:
-            self.stop(error)
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._on_task_end)
 
-    def _hire(self) -> None:
-        if self._items and len(self._workers) < self._workers_wanted() and not self._ended.done():
-            self._workers.add(asyncio.create_task(self._work()))
+    def _on_task_end(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if (error := not task.cancelled() and task.exception()) or not self._tasks:
+            self.stop(error or None)
+
+    async def _take_in(self, chunks: Iterator[Chunk], reader: Worker) -> None:
+        while True:
+            chunk, seconds_reading = await reader.run(_timed_next, chunks)
+            if not chunk:
+                self._listener.on_end_of_input()
+                return
+            began_at = perf_counter()
+            prepared = await self._answerer.prepare([piece.record for piece in chunk.pieces])
+            for piece, its_own in zip(chunk.pieces, prepared, strict=True):
+                piece.prepared = its_own
+            if self._ended.done():
+                return
+            self._listener.on_chunk(
+                chunk, seconds_reading, (perf_counter() - began_at) / self._answerer.lanes
+            )
+            for document in chunk.needing_no_answer:
+                self._listener.on_document(document)
+            self._waiting.extend(chunk.pieces)
+            self._add_worker()
+            while len(self._waiting) > _LOW_WATER:
+                self._needs_input.clear()
+                await self._needs_input.wait()
+            while backlog := self._listener.backlog():
+                await asyncio.shield(backlog)
+
+    def _add_worker(self) -> None:
+        if self._waiting and self._workers < self._session.width:
+            self._workers += 1
+            self._spawn(self._work())
 
     async def _work(self) -> None:
         try:
-            while self._items and len(self._workers) <= self._workers_wanted():
-                item = self._items.popleft()
-                if len(self._items) == _LOW_WATER:
-                    self._hungry.set()
-                self._hire()
-                await self._finish(item)
+            while self._waiting and self._workers <= self._session.width:
+                if backlog := self._listener.backlog():
+                    await asyncio.shield(backlog)
+                    continue
+                piece = self._waiting.popleft()
+                if len(self._waiting) == _LOW_WATER:
+                    self._needs_input.set()
+                self._add_worker()
+                await self._answer(piece)
         except Exception as error:
-            self.stop(error)
+            self.stop(error)  # At once, before another worker starts on a piece.
         finally:
-            self._workers.discard(asyncio.current_task())
-            if not self._workers:
-                self._idle.set()
+            self._workers -= 1
 
-    async def _finish(self, item: Item) -> None:
-        document = item.document
-        result = failure = None
+    async def _answer(self, piece: Piece) -> None:
+        document, answer, failure = piece.document, None, None
         try:
-            result = await self._solver.solve(item.piece, item.picks)
-            document.parts[item.number] = item.start, result
+            answer = await self._session.answer(piece.record, piece.prepared)
+            document.parts[piece.number] = piece.start, answer.result
         except CallFailed as error:
             failure = document.failure = str(error)
         except Deferred:
-            document.deferred = True
+            await asyncio.sleep(0)  # The document stays unfinished. Other requests share this loop.
+            return
         document.unfinished -= 1
-        if not (document.unfinished or document.deferred):
-            await self._on_document(document)
-        if (result or failure) and (hopeless := self._tally.piece_ended(document, result, failure)):
-            # Noted as failed, it cannot stop the next run too.
-            if document.unfinished and not self._ended.done():
-                document.failure = hopeless
-                await self._on_document(document)
-            raise JobStopped(hopeless)
+        self._listener.on_piece(piece, answer)
+        reason = self._breaker.trips(document, answer and answer.result, failure)
+        if reason and document.unfinished and not self._ended.done():
+            document.failure = reason  # Noted as failed, it cannot stop the next run too.
+            self._listener.on_document(document)
+        elif not document.unfinished:
+            self._listener.on_document(document)
+        if reason:
+            raise JobStopped(reason)
+
+
+def _timed_next(chunks: Iterator[Chunk]) -> tuple[Chunk | None, float]:
+    began_at = perf_counter()
+    return next(chunks, None), perf_counter() - began_at

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from code4uie.call.cost import Ledger
+from code4uie.answer.base import Activity
+from code4uie.call.ledger import Ledger
 from code4uie.errors import InputError
-from code4uie.job.state import is_running
-from code4uie.job.store import existing_store
+from code4uie.store.database import saved_database
+from code4uie.store.documents import Documents
+from code4uie.store.state import is_running, saved_ledger
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary:
+class Summary(Activity):
     state: Literal["running", "finished", "stopped"]
-    reason: str | None = None
-    """Why it stopped, or what it is waiting for."""
     done: int = 0
     """Documents of this input that have a result, from this run or an earlier one."""
     resumed: int = 0
@@ -44,16 +44,10 @@ class Summary:
     run_calls: int = 0
     run_cost: float = 0
     """The part of `spent` that this run added."""
-    is_priced: bool = False
     seconds: float = 0
     sentences: int = 0
     """Pieces of text that this run finished."""
     eta_seconds: float | None = None
-    retries: int = 0
-    concurrency: int = 0
-    latency: Mapping[str, float] = field(default_factory=dict)
-    """Seconds at p50, p90 and p99, over the latest calls."""
-    stage_seconds: Mapping[str, float] = field(default_factory=dict)
     bottleneck: Literal["quota", "model", "retrieval", "input", "engine"] = "model"
 
     @property
@@ -64,18 +58,21 @@ class Summary:
 def job_status(output: str | os.PathLike[str]) -> Summary:
     """How the job with this results file stands. It may be running in another process."""
     path = Path(output).resolve()
-    if not (store := existing_store(path)):
+    if not (db := saved_database(path)):
         raise InputError(f"{output}: no job has this results file")
-    with closing(store):
-        fields = store.fact("summary") or {"state": "running"}
-        fields["spent"] = spent = Ledger(**store.fact("ledger") or {})
-        fields["failures"] = dict(store.db.execute("SELECT id, reason FROM failures"))
+    with closing(db):
+        fields, documents, running = (
+            db.fact("summary") or {"state": "running"},
+            Documents(db),
+            is_running(path),
+        )
         fields |= {name: tuple(fields.get(name, ())) for name in ("first_bad_rows", "first_unanswered")}
+        fields |= {"spent": saved_ledger(db, is_running=running), "failures": documents.failures()}
         summary = Summary(**fields | {"failed": len(fields["failures"])})
-        if is_running(path):
+        if running:
             return summary if summary.state == "running" else replace(summary, state="running", reason=None)
         if summary.state != "running":
             return summary
-        spent.unconfirmed, spent.in_flight = spent.unconfirmed + spent.in_flight, 0
-        done = store.count("documents")
-        return replace(summary, state="stopped", reason="its process was killed", done=done, eta_seconds=None)
+        return replace(
+            summary, state="stopped", reason="its process was killed", done=len(documents), eta_seconds=None
+        )

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 
-from code4uie.compute import best_device, int8
+from code4uie.compute import int8
+from code4uie.compute.device import best_device
 from code4uie.errors import InputError
 from code4uie.retrieve.graph import Vectors
 

@@ -56,13 +56,13 @@ class EmbeddedModel:
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.encode(text))
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         self._closing.set()
         self._calls.put(None)
         for future in list(self._unanswered):
             _resolve(future, JobStopped("The embedded model is closed."))
         if self._worker.is_alive():
-            await asyncio.to_thread(self._worker.join, 1.5)
+            self._worker.join(1.5)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteri
 from code4uie.call.embedded import packed
 from code4uie.call.embedded.generation import Generation, loading
 from code4uie.call.embedded.packed import Chunk, KVCache
-from code4uie.compute import best_device, int8
+from code4uie.compute import int8
+from code4uie.compute.device import best_device
 from code4uie.errors import JobStopped
 
 CHUNK_TOKENS = 128

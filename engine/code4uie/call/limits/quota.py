@@ -43,8 +43,6 @@ class Quota:
         self, rpm: float | None, tpm: float | None, clock: Callable[[], float] = perf_counter
     ) -> None:
         self._clock = clock
-        self.seconds_waited = 0.0
-        self._gate = asyncio.Lock()
         self._rpm_ceiling = self._rpm = rpm or math.inf
         self._requests = _Pace(math.inf, clock(), catch_up=0.05)
         self._throttler = Throttler(rate_limit=1, retry_interval=0.002)
@@ -55,22 +53,16 @@ class Quota:
         self._latest = CallSize(Usage(300, 50), chars=1_000, cap=0)
 
     async def admit(self, chars: int, cap: int) -> dict[str, float]:
-        """Wait for a call's turn. Returns the tokens reserved from each limit, for `settle`."""
+        """Wait for a call's turn, one call at a time. Returns the tokens reserved, for `settle`."""
         reserved: dict[str, float] = {}
         if self._rpm < math.inf or self._tokens or self._inferred.was_refused:
-            async with self._gate:
-                started = self._clock()
-                await self._turn()
-                now = self._clock()
-                self.seconds_waited += now - started
-                self._requests.take(1, now)
-                like = self._latest
-                expected = CallSize(
-                    like.usage._replace(input=like.usage.input * chars // like.chars), chars, cap
-                )
-                for unit, pace in self._tokens.items():
-                    reserved[unit] = max(0, self._charges[unit](expected))
-                    pace.take(reserved[unit], now)
+            await self._turn()
+            now, like = self._clock(), self._latest
+            self._requests.take(1, now)
+            expected = CallSize(like.usage._replace(input=like.usage.input * chars // like.chars), chars, cap)
+            for unit, pace in self._tokens.items():
+                reserved[unit] = max(0, self._charges[unit](expected))
+                pace.take(reserved[unit], now)
         self._inferred.note_sent()
         return reserved
 

@@ -2,14 +2,16 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import astuple, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from statistics import fmean
 
 import orjson
 
+from code4uie.answer.base import Splitter
+from code4uie.call.backends.base import Backend
 from code4uie.errors import InputError
 from code4uie.ground import ground
 from code4uie.options import Method, Retrieval, TaskName
@@ -17,7 +19,7 @@ from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.paper import PaperRecipe
 from code4uie.prompt.tokens import chat_tokens, estimate_tokens
-from code4uie.records import EventMention, Json, Problem, Record
+from code4uie.records import Json, Problem, Record
 from code4uie.retrieve.index import (
     Examples,
     Retriever,
@@ -26,12 +28,14 @@ from code4uie.retrieve.index import (
     narrowed,
     open_pool,
     open_search,
+    search_folder,
 )
 from code4uie.retrieve.pool import Pool
+from code4uie.retrieve.process import MovingSearch
 from code4uie.schema import SchemaSource, load_schema
 from code4uie.schema.labels import infer_schema, unknown_labels
-from code4uie.split import cut, spans_of
-from code4uie.task import task_for
+from code4uie.schema.model import Schema
+from code4uie.task import Task, task_for
 
 log = logging.getLogger("code4uie")
 
@@ -41,49 +45,59 @@ PROMPT_VERSION = 2
 _WORTH_A_SECOND_CALL = 0.8
 _SAME_TYPE_REACH = 4
 _ENOUGH_FOR_A_LEXICON = 100
+_CHOICES = ("k", "retrieval", "stages", "recipe", "split", "lexicon")
+
+
+def open_plan(
+    schema: SchemaSource | None,
+    examples: Examples | None,
+    task: TaskName | None,
+    method: Method,
+    backend: Backend,
+) -> Plan:
+    if schema is None and examples is None:
+        raise InputError("give a schema, examples, or both. `code4uie schemas` lists the ready-made schemas")
+    declared = None if schema is None else load_schema(schema)
+    column = Retriever(encoder=method.encoder).column
+    pool = None if examples is None else open_pool(examples, column)
+    declared = declared or infer_schema(pool.uses if pool else Counter())
+    asked = task_for(task, declared)
+    if pool:
+        _check_examples(pool, declared, asked)
+    return Plan(declared, asked, pool, method, backend)
 
 
 class Plan:
     def __init__(
         self,
-        schema: SchemaSource | None,
-        examples: Examples | None,
-        task: TaskName | None,
+        schema: Schema,
+        task: Task,
+        examples: Pool | None,
         method: Method,
-        *,
-        header_is_free: bool,
-        model_is_weak: bool = False,
+        backend: Backend,
+        version: int = PROMPT_VERSION,
     ) -> None:
-        """`header_is_free` says that the model computes a shared header only once."""
-        if schema is None and examples is None:
-            raise InputError(
-                "give a schema, examples, or both. `code4uie schemas` lists the ready-made schemas"
-            )
-        self.method = method
-        self.version = PROMPT_VERSION
-        declared = load_schema(schema) if schema is not None else None
-        self.pool: Pool | None = None
-        if examples is not None:
-            self.pool = open_pool(examples, Retriever(encoder=method.encoder).column)
-            declared = declared or infer_schema(self.pool.uses)
-        assert declared
-        self.schema, self.task = declared, task_for(task, declared)
+        self.schema, self.task, self.method, self._version = schema, task, method, version
+        self._with = cache(partial(Plan, schema, task, examples, backend=backend))
+        self.pool = examples
         self.retriever = self._choose_retriever()
-        self._column = self.retriever.column
-        if self.pool:
-            self._check_examples(self.pool)
-            self.pool = narrowed(self.pool, self.task, self._column)
+        self.pool = examples and narrowed(examples, task, self.retriever.column)
+        self.splitter = Splitter(
+            method.split or "sentence", task.events_given, version == 1, self.retriever.column
+        )
         recipe = PaperRecipe if method.recipe == "paper" else CompactRecipe
         size = len(self.pool or ())
         self.k = min(recipe.default_k(size) if method.k is None else method.k, size)
-        self.recipe = recipe(self.schema, self.task, self.pool if self.pool and self.k else ())
-        if self.k in (0, size) and method.recipe == "compact":
+        self.recipe = recipe(
+            self.schema, self.task, self.pool if self.pool and self.k else (), version=version
+        )
+        if self.k in (0, size) and recipe is CompactRecipe:
             # Every prompt gets every example, so one order serves all of them, and can be cached.
             self.retriever = replace(self.retriever, retrieval="fixed")
-        self.stages = self._choose_stages(header_is_free)
+        self.stages = self._choose_stages(backend.header_is_free)
         if method.lexicon == "on" and not size:
             raise InputError("the lexicon is counted from the examples, so it needs some")
-        helps = model_is_weak and method.recipe == "compact" and self.k > 0 and size >= _ENOUGH_FOR_A_LEXICON
+        helps = backend.is_weak and recipe is CompactRecipe and self.k > 0 and size >= _ENOUGH_FOR_A_LEXICON
         self._uses_lexicon = method.lexicon == "on" or (method.lexicon == "auto" and helps)
 
     @cached_property
@@ -95,17 +109,30 @@ class Plan:
 
         return Lexicon(self.pool, self.schema, self.task).ground
 
-    @cached_property
-    def search(self) -> Search | None:
-        return (
-            open_search(self.pool, self.retriever, self.schema, self.task) if self.pool and self.k else None
-        )
+    def open_search(self) -> Search:
+        assert self.pool
+        search = open_search(self.pool, self.retriever, self.schema, self.task)
+        if self.retriever.retrieval != "hybrid" or self.retriever.column:
+            return search
+        return MovingSearch(search, search_folder(self.pool, self.retriever))
 
-    def at_version(self, version: int) -> Plan:
-        plan = copy(self)
-        plan.version = version
-        plan.recipe = type(self.recipe)(self.schema, self.task, self.recipe.pool, version=version)
-        return plan
+    def resuming(self, stored: Json) -> Plan:
+        """For a job that is under way. Its settings stand wherever the user has made no choice."""
+        now, method = self.settings(), self.method
+        left_open = [name for name in _CHOICES if getattr(method, name) in (None, "auto")]
+        is_same_job = all(
+            orjson.dumps(stored[name]) == orjson.dumps(now[name]) for name in ("schema", "task", "examples")
+        )
+        if is_same_job and (kept := [name for name in left_open if stored[name] != now[name]]):
+            log.info(
+                "This job goes on with its own %s", ", ".join(f"{name} ({stored[name]})" for name in kept)
+            )
+            values = stored | {"retrieval": stored["retrieval"].split()[0]}
+            method = replace(method, **{name: values[name] for name in left_open})
+        version = stored["prompt version"] or PROMPT_VERSION
+        return (
+            self if (method, version) == (self.method, self._version) else self._with(method, version=version)
+        )
 
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
@@ -117,38 +144,15 @@ class Plan:
             "k": self.k,
             "retrieval": " ".join(filter(None, astuple(self.retriever))),
             "stages": self.stages,
-            "recipe": self.method.recipe,
-            "split": self.method.split,
+            "recipe": self.method.recipe or "compact",
+            "split": self.splitter.split,
             "lexicon": "on" if self._uses_lexicon else "off",
+            "prompt version": self._version,
         }
 
-    def blank(self, document: Record) -> Record:
-        """The document as the job knows it: without the vector or the arguments that it came with."""
-        if not (self._column or self.task.events_given):
-            return document
-        meta = {name: value for name, value in document.meta.items() if name != self._column}
-        if not self.task.events_given:
-            return Record(document.id, document.text, meta)
-        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
-        # An event that could not be read gets no arguments, and the result must say why.
-        lost = tuple(problem for problem in document.problems if problem.kind in ("bad-label", "not-in-text"))
-        return Record(document.id, document.text, meta, events=given, problems=lost)
-
-    def pieces(self, document: Record, blank: Record) -> Iterator[tuple[int, Record]]:
-        """Each part of a document that needs a prompt of its own, with the offset where it starts."""
-        spans = spans_of(blank, self.method.split, eager=self.version == 1)
-        if not self.task.events_given:
-            for start, end in spans:
-                yield start, Record(document.id, document.text[start:end], document.meta)
-            return
-        for (start, _), piece in zip(spans, cut(blank, spans), strict=True):
-            for event in piece.events or ():
-                yield start, replace(piece, meta=document.meta, events=(event,))
-
-    def picks(self, pieces: Sequence[Record], search: Search | None) -> list[list[int]]:
+    def picks(self, pieces: Sequence[Record], search: Search) -> list[list[int]]:
         """The examples for each piece, nearest first. No sentence is its own example."""
-        if not (search and self.pool and pieces):
-            return [[] for _ in pieces]
+        assert self.pool
         by_type = self.task.events_given and self.retriever.retrieval == "hybrid"
         found = search.search(pieces, self.k * (_SAME_TYPE_REACH if by_type else 1) + 1)
         found = [
@@ -189,19 +193,6 @@ class Plan:
             retrieval, method.encoder or defaults.encoder, method.anonymiser or defaults.anonymiser
         )
 
-    def _check_examples(self, pool: Pool) -> None:
-        if pool.problems:
-            log.warning("Flaws in the examples: %s. `code4uie convert` shows where", listed(pool.problems))
-        unknown = unknown_labels(pool.uses, self.schema, self.task.kinds)
-        used = {use.type for use in pool.uses if use.kind in self.task.kinds and not use.as_end}
-        if used and used <= unknown.keys():
-            raise InputError(f"no label in the examples matches a class of the schema: {listed(unknown)}")
-        if unknown:
-            log.warning("Labels in the examples that the schema lacks are left out: %s", listed(unknown))
-        labelled = {kind for kinds in pool.labelled for kind in kinds}
-        if labelled & set(self.task.kinds) and (bare := set(self.task.kinds) - labelled):
-            log.warning("No example is labelled with %s. --task picks one kind", " or ".join(sorted(bare)))
-
     def _choose_stages(self, header_is_free: bool) -> int:
         if self.method.stages == 2 and not self.task.allows_two_stages:
             raise InputError("ed and eae have one stage only")
@@ -229,6 +220,20 @@ class Plan:
             yield tokens(recipe.extraction(text, picks)), two
 
 
-def listed(counts: Mapping[str, int]) -> str:
+def _check_examples(pool: Pool, schema: Schema, task: Task) -> None:
+    if pool.problems:
+        log.warning("Flaws in the examples: %s. `code4uie convert` shows where", _listed(pool.problems))
+    unknown = unknown_labels(pool.uses, schema, task.kinds)
+    used = {use.type for use in pool.uses if use.kind in task.kinds and not use.as_end}
+    if used and used <= unknown.keys():
+        raise InputError(f"no label in the examples matches a class of the schema: {_listed(unknown)}")
+    if unknown:
+        log.warning("Labels in the examples that the schema lacks are left out: %s", _listed(unknown))
+    labelled = {kind for kinds in pool.labelled for kind in kinds}
+    if labelled & set(task.kinds) and (bare := set(task.kinds) - labelled):
+        log.warning("No example is labelled with %s. --task picks one kind", " or ".join(sorted(bare)))
+
+
+def _listed(counts: Mapping[str, int]) -> str:
     shown = sorted(counts.items(), key=lambda pair: -pair[1])[:12]
     return ", ".join(f"{name} ({count:,})" for name, count in shown) + ", ..." * (len(counts) > len(shown))

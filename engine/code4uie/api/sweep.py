@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
-from code4uie.call.cost import DEFAULT_BUDGET
+from code4uie.answer.base import Splitter
+from code4uie.answer.llm import Llm
+from code4uie.compute.threads import Worker
 from code4uie.errors import InputError, needs_extra
 from code4uie.job.inputs import Inputs
-from code4uie.job.run import Hooks, Job, run
+from code4uie.job.run import Hooks, run
+from code4uie.job.settings import Job
 from code4uie.records import Record
 
 _WIDTHS = (1, 4, 16, 64, 256, 1024)
@@ -39,24 +42,19 @@ def best(steps: Sequence[Step]) -> Step:
     return next(step for step in steps if step.documents_a_second >= _GOOD_ENOUGH * fastest)
 
 
-async def sweep(job: Job, calls: int) -> list[Step]:
-    wanted = calls // job.plan.stages
-    widths = _widths(min(job.limits.concurrency, job.target.width or _WIDTHS[-1]), wanted)
-    sentences, a_document = _sentences(job, wanted)
+async def sweep(llm: Llm, inputs: Inputs, calls: int) -> list[Step]:
+    wanted = calls // llm.plan.stages
+    widths = _widths(
+        llm.caller.backend.most_in_flight(min(llm.caller.limits.concurrency, _WIDTHS[-1])), wanted
+    )
+    sentences, a_document = await Worker().run(_sentences, inputs, llm.splitter, wanted)
     supply = cycle(sentences)
-    budget = DEFAULT_BUDGET if job.limits.budget is None else job.limits.budget
-    is_priced = not job.target.prices.is_free
 
     async def trial(width: int, size: int) -> Step:
-        nonlocal budget
         batch = [replace(next(supply), id=str(number)) for number in range(min(size, len(sentences)))]
-        limits = replace(job.limits, concurrency=width, budget=max(0, budget) if is_priced else None)
-        inputs = Inputs(batch, labels=job.plan.task.events_given, output=None)
-        summary = await run(
-            replace(job, inputs=inputs, limits=limits, fixed_width=True), Hooks(), job.plan.search
-        )
+        job = Job(answerer=llm.at_width(width), inputs=Inputs(batch, events_given=llm.task.events_given))
+        summary = await run(job, Hooks())
         spent, documents = summary.spent, summary.done / a_document
-        budget -= spent.cost + spent.unconfirmed
         return Step(
             concurrency=width,
             calls=spent.calls,
@@ -64,7 +62,9 @@ async def sweep(job: Job, calls: int) -> list[Step]:
             documents_a_second=documents / summary.seconds,
             tokens_a_second=(spent.input_tokens + spent.output_tokens) / summary.seconds,
             latency=summary.latency,
-            cost_a_thousand_documents=1000 * spent.cost / documents if is_priced and documents else None,
+            cost_a_thousand_documents=1000 * spent.cost / documents
+            if summary.is_priced and documents
+            else None,
             stage_seconds=summary.stage_seconds,
             bottleneck=summary.bottleneck,
         )
@@ -122,14 +122,14 @@ def _widths(ceiling: int, calls: int) -> list[int]:
     return widths
 
 
-def _sentences(job: Job, wanted: int) -> tuple[list[Record], float]:
+def _sentences(inputs: Inputs, splitter: Splitter, wanted: int) -> tuple[list[Record], float]:
     """The first pieces of the input, and how many a document has."""
     sentences: list[Record] = []
     documents = 0
-    for row in islice(job.inputs.rows(), 100 * wanted):
+    for row, *_ in islice(inputs.rows(), 100 * wanted):
         if isinstance(row, Record):
             documents += 1
-            sentences += [piece for _, piece in job.plan.pieces(row, job.plan.blank(row))]
+            sentences += [piece for _, piece in splitter.pieces(row, splitter.bare(row))]
         if len(sentences) >= wanted:
             break
     if not sentences:

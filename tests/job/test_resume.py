@@ -127,6 +127,30 @@ def test_other_settings_are_never_mixed_in(job, flags, named):
     assert (job.run(*flags).status, len(job.results())) == (0, 5)
 
 
+def test_a_half_done_job_goes_on_with_its_own_settings_where_none_are_given(job):
+    job.given([{"id": str(n), "text": f"Ada{n} came. Then Bo{n} left."} for n in range(4)])
+    job.run("--limit", 2, "--split", "passage", "--stages", 2)
+    outcome = job.run()
+    assert (outcome.status, job.paid, "its own stages (2), split (passage)" in outcome.err) == (0, 8, True)
+    job.output.unlink()
+    assert (job.run().status, job.paid) == (0, 16)
+
+
+def test_each_pieces_result_is_stored_with_its_source(job):
+    job.given([{"id": "a", "text": "Ada1 came. Then Bo1 left."}])
+    job.run()
+    with closing(sqlite3.connect(job.folder / "results.jsonl.job/state.sqlite")) as db, db:
+        assert db.execute("SELECT document, source FROM pieces").fetchall() == [("a", "llm")] * 2
+        db.execute("DELETE FROM replies")
+    job.given([{"id": "a", "text": "Cy2 spoke first. Ada1 came. Then Bo1 left."}])
+    assert (job.run().status, job.paid) == (0, 3)
+    assert [(e["text"], e["start"]) for e in job.results()["a"]["entities"]] == [
+        ("Cy2", 0),
+        ("Ada1", 17),
+        ("Bo1", 33),
+    ]
+
+
 def test_a_file_that_is_not_the_jobs_is_left_alone(job):
     job.output.write_text("my notes\n")
     assert (job.run().status, job.output.read_text(), job.paid) == (2, "my notes\n", 0)

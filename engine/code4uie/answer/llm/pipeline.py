@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any
 
+from code4uie.answer.llm.plan import Plan
+from code4uie.answer.llm.replies import ReplyCache
 from code4uie.call.model import Reply
 from code4uie.errors import PromptTooLong
-from code4uie.job.plan import Plan
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
 from code4uie.records import Argument, EventMention, Problem, Record, loose
@@ -21,19 +21,12 @@ _SHORTEST_TO_SPLIT = 200
 _LONGER_THAN_ITS_EXAMPLES = 3_000
 
 
-class Asker(Protocol):
-    async def ask(self, prompt: Prompt, *, urgent: bool) -> Reply: ...
+class Pipeline:
+    def __init__(self, plan: Plan, replies: ReplyCache) -> None:
+        self._plan, self._replies = plan, replies
+        self.seconds = {"prompt": 0.0, "parse": 0.0, "ground": 0.0}
 
-    def ask_again_next_run(self, prompt: Prompt) -> None: ...
-
-
-class Solver:
-    def __init__(self, plan: Plan, asker: Asker, seconds: dict[str, float] | None = None) -> None:
-        self._plan = plan
-        self._asker = asker
-        self._seconds = defaultdict[str, float](float) if seconds is None else seconds
-
-    async def solve(self, piece: Record, picks: Sequence[int]) -> Record:
+    async def run(self, piece: Record, picks: Sequence[int]) -> Record:
         """A prompt that is too long sheds examples or is split, and so is a text whose answer is."""
         if problem := self._plan.unknown_event(piece):
             return replace(piece, problems=(problem,))
@@ -42,7 +35,7 @@ class Solver:
             result, needs_more = await self._extract(piece, picks)
         except PromptTooLong:
             if picks and len(piece.text) < _LONGER_THAN_ITS_EXAMPLES:
-                return await self.solve(piece, picks[: len(picks) // 2])
+                return await self.run(piece, picks[: len(picks) // 2])
             if not can_split:
                 raise
             return await self._in_halves(piece, picks)
@@ -55,14 +48,14 @@ class Solver:
         asked: list[Prompt] = []
         result, needs_more = await self._stages(piece, picks, asked)
         if (lost := result.unanswered(self._plan.task.events_given)) and lost.kind != "declined":
-            self._asker.ask_again_next_run(asked[-1])
+            self._replies.ask_again_next_run(asked[-1])
         return result, needs_more
 
     async def _stages(self, piece: Record, picks: Sequence[int], asked: list[Prompt]) -> tuple[Record, bool]:
         plan, text = self._plan, piece.text
         started = perf_counter()
         prompt = plan.first_prompt(piece, picks)
-        self._seconds["prompt"] += perf_counter() - started
+        self.seconds["prompt"] += perf_counter() - started
         reply, needs_more = await self._whole_reply(prompt, text, asked)
         problems: tuple[Problem, ...] = ()
         if plan.stages == 2 and not reply.declined:
@@ -73,7 +66,7 @@ class Solver:
             reply, needs_more = await self._whole_reply(second, text, asked)
         if reply.declined:
             return self._nothing(piece, (Problem("declined", reply.text, 0, len(text)),)), False
-        # Replies that came together are then parsed together, which is quicker, and kept ones take turns.
+        # So replies that came together are parsed together, and stored ones do not hog the loop.
         await asyncio.sleep(0)
         started = perf_counter()
         found = parse(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
@@ -83,8 +76,8 @@ class Solver:
             found = replace(found, events=(self._filled(piece.events[0], found),))
         parsed = perf_counter()
         result = plan.ground(found)
-        self._seconds["parse"] += parsed - started
-        self._seconds["ground"] += perf_counter() - parsed
+        self.seconds["parse"] += parsed - started
+        self.seconds["ground"] += perf_counter() - parsed
         return result, needs_more
 
     def _nothing(self, piece: Record, problems: tuple[Problem, ...]) -> Record:
@@ -92,13 +85,13 @@ class Solver:
         return Record(piece.id, piece.text, problems=problems, **lists)
 
     async def _whole_reply(self, prompt: Prompt, text: str, asked: list[Prompt]) -> tuple[Reply, bool]:
-        reply = await self._asker.ask(prompt, urgent=bool(asked))
+        reply = await self._replies.ask(prompt, urgent=bool(asked))
         asked.append(prompt)
         if not reply.cut_off or _is_looping(reply.text, text):
             return reply, False
         roomier = replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM)
         try:
-            longer = await self._asker.ask(roomier, urgent=True)
+            longer = await self._replies.ask(roomier, urgent=True)
         except PromptTooLong:
             return reply, True
         asked.append(roomier)
@@ -112,8 +105,8 @@ class Solver:
             if spans == [(0, len(piece.text))]:
                 raise PromptTooLong("the trigger is too long for the model")
         parts = zip(spans, cut(piece, spans), strict=True)
-        solved = [(start, await self.solve(half, picks)) for (start, _), half in parts]
-        return join(piece, solved, self._plan.task.kinds)
+        results = [(start, await self.run(half, picks)) for (start, _), half in parts]
+        return join(piece, results, self._plan.task.kinds)
 
     def _filled(self, given: EventMention, found: Record) -> EventMention:
         """The given event with the reply's arguments for it. The reply may hold other events too."""

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from code4uie.job.store import existing_store
 from code4uie.options import Method, TaskName, check_choice
 from code4uie.read import read
 from code4uie.records import Record
 from code4uie.retrieve.index import Examples, Retriever, save_index
 from code4uie.score import Evaluation, measures_in, measures_of, respelled, score
+from code4uie.store.database import saved_database
 from code4uie.task import TASKS
 
 log = logging.getLogger("code4uie")
@@ -70,11 +70,11 @@ def _gold_for(results: Records, gold: Records) -> tuple[list[Record], Sequence[s
         problem.kind in ("bad-label", "not-in-text") for record in truth for problem in record.problems
     ):
         log.warning("The gold has %s labels that could not be placed, and they are not scored", lost)
-    store = existing_store(Path(results).resolve()) if isinstance(results, str | os.PathLike) else None
-    if not store:
+    db = saved_database(Path(results).resolve()) if isinstance(results, str | os.PathLike) else None
+    if not db:
         return truth, None
-    with closing(store):
-        scoring = store.fact("scoring")
+    with closing(db):
+        scoring = db.fact("scoring")
     if not scoring:
         return truth, None
     return [respelled(record, scoring["labels"]) for record in truth], scoring["measures"]

@@ -1,6 +1,5 @@
 """The results file. It is the user's as much as ours: they may read, edit, move or delete it."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -12,35 +11,23 @@ from pathlib import Path
 import orjson
 
 from code4uie.errors import InputError
-from code4uie.job.store import Store, state_folder
 from code4uie.records import Json, Record
+from code4uie.store.database import Database, state_folder
+from code4uie.store.documents import TEXT_DIGEST, Version
 
 log = logging.getLogger("code4uie")
 
 _BOM = b"\xef\xbb\xbf"
-_TEXT_DIGEST = 8
-
-
-def fingerprints(document: Record) -> tuple[bytes, bytes]:
-    """One that changes when the document does, and one of its text and given events, in that order."""
-    digest = hashlib.blake2b(document.text.encode(), digest_size=_TEXT_DIGEST)
-    whole = content = digest.digest()
-    if document.meta or document.events:
-        given = [(event.type, event.trigger.start, event.trigger.end) for event in document.events or ()]
-        digest.update(b"\xff" + orjson.dumps((document.meta, given), option=orjson.OPT_SORT_KEYS))
-        whole = digest.digest()
-        if given:
-            content += zlib.crc32(orjson.dumps(given)).to_bytes(4)
-    return whole, content
+_ADD = """REPLACE INTO documents (id, line_crc, unanswered, fingerprint, content, file, is_whole_file)
+    VALUES (?, ?, ?, ?, ?, ?, ?)"""
 
 
 class ResultsFile:
     """The store notes the size and checksum that the file should have. Any other means: read it again."""
 
-    def __init__(self, path: Path, store: Store, *, events_given: bool) -> None:
+    def __init__(self, path: Path, db: Database, *, events_given: bool) -> None:
         self._path = path
-        self._store = store
-        self._db = store.db
+        self._db = db
         self._events_given = events_given
         self._size = self._crc = 0
         self._lines: list[bytes] = []
@@ -51,7 +38,7 @@ class ResultsFile:
     def reread(self) -> int:
         """Bring the store into line with the file. Returns the number of results that have left it."""
         self._measure()
-        if self._store.fact("results") == [self._size, self._crc]:
+        if self._db.fact("results") == [self._size, self._crc]:
             return 0
         self._db.execute("CREATE TEMP TABLE present (id TEXT)")
         for line, fields in self._read():
@@ -62,20 +49,17 @@ class ResultsFile:
         gone = self._db.execute("DELETE FROM documents WHERE id NOT IN present").rowcount
         self._db.execute("DROP TABLE present")
         if not self._is_torn:
-            self._store.set_fact("results", [self._size, self._crc])
+            self._db.set_fact("results", [self._size, self._crc])
         return gone
 
-    def add(self, result: Record, whole: bytes, content: bytes, source: str | None, is_file: bool) -> None:
-        line = result.to_line()
-        unanswered = result.unanswered(self._events_given)
+    def add(self, result: Record, version: Version) -> None:
+        line, unanswered = result.to_line(), result.unanswered(self._events_given)
         self._lines.append(line)
-        self._rows.append(
-            (result.id, whole, zlib.crc32(line), content, unanswered and unanswered.kind, source, is_file)
-        )
+        self._rows.append((result.id, zlib.crc32(line), unanswered and unanswered.kind, *version))
 
-    def replace(self, result: Record, whole: bytes, content: bytes, source: str | None) -> None:
+    def replace(self, result: Record, version: Version) -> None:
         """A result with no lists changes only the `meta` of the line that is there."""
-        row = (result.id, whole, result.to_line(), content, source)
+        row = (result.id, version.fingerprint, result.to_line(), version.content, version.file)
         self._db.execute("REPLACE INTO replacements VALUES (?, ?, ?, ?, ?)", row)
 
     def commit(self) -> None:
@@ -84,9 +68,9 @@ class ResultsFile:
         self._lines, self._rows = [], []
         if chunk:
             self._size, self._crc = self._size + len(chunk), zlib.crc32(chunk, self._crc)
-            self._db.executemany("REPLACE INTO documents VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            self._store.set_fact("results", [self._size, self._crc])
-        self._store.commit()
+            self._db.executemany(_ADD, rows)
+            self._db.set_fact("results", [self._size, self._crc])
+        self._db.commit()
         if chunk:
             # Opened each time, as an editor may have put a new file in its place, with no last line break.
             with self._path.open("a+b") as file:
@@ -103,17 +87,17 @@ class ResultsFile:
         """Mend torn lines and swap in the replacements, in one rewrite, so that no id is ever there twice."""
         self._path.open("ab").close()
         gone = self.reread()
-        if self._is_torn or self._store.count("replacements"):
+        if self._is_torn or self._db.value("SELECT 1 FROM replacements"):
             self._rewrite(self._settled_lines())
             self._db.execute("DELETE FROM replacements")
             self._is_torn = False
             self._measure()
-            self._store.set_fact("results", [self._size, self._crc])
+            self._db.set_fact("results", [self._size, self._crc])
         self._db.commit()
         return gone
 
     def _settled_lines(self) -> Iterator[bytes]:
-        query = """SELECT new.fingerprint, new.content, new.source, line, line_crc, old.source
+        query = """SELECT new.fingerprint, new.content, new.file, line, line_crc, old.file
             FROM replacements AS new LEFT JOIN documents AS old USING (id) WHERE id = ?"""
         for line, fields in self._read():
             if not fields:
@@ -127,12 +111,12 @@ class ResultsFile:
         self,
         old_line: bytes,
         old: Json,
-        whole: bytes,
+        fingerprint: bytes,
         content: bytes | None,
-        source: str | None,
+        file: str | None,
         line: bytes | None,
         written_crc: int | None,
-        old_source: str | None,
+        old_file: str | None,
     ) -> bytes:
         if line is None:  # It is pruned.
             self._db.execute("DELETE FROM documents WHERE id = ?", (old["id"],))
@@ -143,7 +127,7 @@ class ResultsFile:
             line = orjson.dumps(old | {"meta": meta}, option=orjson.OPT_APPEND_NEWLINE)
             written_crc = written_crc if was_edited else zlib.crc32(line)
         else:
-            if line != old_line and (was_edited or old_source != source):
+            if line != old_line and (was_edited or old_file != file):
                 self._displace(old_line)
                 if was_edited:
                     log.warning(
@@ -155,36 +139,36 @@ class ResultsFile:
             update = "UPDATE documents SET unanswered = ? WHERE id = ?"
             self._db.execute(update, (unanswered and unanswered.kind, old["id"]))
         self._db.execute(
-            "UPDATE documents SET fingerprint = ?, content = ?, source = ?, line_crc = ? WHERE id = ?",
-            (whole, content or self._fingerprints_of(new)[1], source, written_crc, old["id"]),
+            "UPDATE documents SET fingerprint = ?, content = ?, file = ?, line_crc = ? WHERE id = ?",
+            (fingerprint, content or self._version_of(new).content, file, written_crc, old["id"]),
         )
         return line
 
     def _note_line(self, line: bytes, fields: Json) -> None:
         query = "SELECT fingerprint, content, line_crc FROM documents WHERE id = ?"
         known = self._db.execute(query, (fields["id"],)).fetchone()
-        whole, content = self._fingerprints_of(fields)
+        fingerprint, content, *_ = self._version_of(fields)
         # A line with another text is an older result, which an editor has put back.
-        if known and (known[1] or content)[:_TEXT_DIGEST] == content[:_TEXT_DIGEST]:
-            whole, content = known[0], known[1] or content
+        if known and (known[1] or content)[:TEXT_DIGEST] == content[:TEXT_DIGEST]:
+            fingerprint, content = known[0], known[1] or content
         # A line that a person has edited has their answer.
         is_ours = fields.get("problems") and (not known or known[2] == zlib.crc32(line))
         unanswered = is_ours and self._record(fields).unanswered(self._events_given)
         self._db.execute(
             """INSERT INTO documents (id, fingerprint, content, unanswered)
-            VALUES (:id, :whole, :content, :kind)
-            ON CONFLICT DO UPDATE SET fingerprint = :whole, content = :content, unanswered = :kind""",
+            VALUES (:id, :fingerprint, :content, :kind)
+            ON CONFLICT DO UPDATE SET fingerprint = :fingerprint, content = :content, unanswered = :kind""",
             {
                 "id": fields["id"],
-                "whole": whole,
+                "fingerprint": fingerprint,
                 "content": content,
                 "kind": unanswered.kind if unanswered else None,
             },
         )
 
-    def _fingerprints_of(self, fields: Json) -> tuple[bytes, bytes]:
+    def _version_of(self, fields: Json) -> Version:
         events = self._record(fields).events if self._events_given else None
-        return fingerprints(Record(fields["id"], fields["text"], fields.get("meta", {}), events=events))
+        return Version.of(Record(fields["id"], fields["text"], fields.get("meta", {}), events=events))
 
     def _record(self, fields: Json) -> Record:
         with suppress(KeyError, TypeError):  # A person's edit need not have every field.

@@ -1,0 +1,153 @@
+"""The seam between a job and whatever answers it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+from code4uie.call.limits.budget import Budget
+from code4uie.options import Split
+from code4uie.prompt.form import Prompt
+from code4uie.records import EventMention, Json, Record
+from code4uie.schema.model import Schema
+from code4uie.split import cut, spans_of
+from code4uie.store.state import JobState
+from code4uie.task import Task
+
+
+class Deferred(Exception):
+    """The answer will come later, as from a batch. The document waits for the next pass over the input."""
+
+
+class Answer(NamedTuple):
+    result: Record
+    source: str
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """How an answerer wants documents cut."""
+
+    split: Split
+    events_given: bool
+    eager: bool = False
+    vector_column: str | None = None
+
+    def bare(self, document: Record) -> Record:
+        """The document as its result shows it: without the vector or the arguments that it came with."""
+        if not (self.vector_column or self.events_given):
+            return document
+        meta = {name: value for name, value in document.meta.items() if name != self.vector_column}
+        if not self.events_given:
+            return Record(document.id, document.text, meta)
+        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
+        # An event that could not be read gets no arguments, and the result must say why.
+        lost = tuple(problem for problem in document.problems if problem.kind in ("bad-label", "not-in-text"))
+        return Record(document.id, document.text, meta, events=given, problems=lost)
+
+    def pieces(self, document: Record, bare: Record) -> Iterator[tuple[int, Record]]:
+        """Each part of a document that is answered by itself, with the offset where it starts."""
+        spans = spans_of(bare, self.split, eager=self.eager)
+        if not self.events_given:
+            for start, end in spans:
+                yield start, Record(document.id, document.text[start:end], document.meta)
+            return
+        for (start, _), piece in zip(spans, cut(bare, spans), strict=True):
+            for event in piece.events or ():
+                yield start, replace(piece, meta=document.meta, events=(event,))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """What some pieces will take."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """US dollars with no help from a cache, or None where the model is free."""
+    price_basis: str | None = None
+    budget_needed: float = 0
+    """With what is spent. A Batch API needs more than the cost, as the most is set aside for all at once."""
+    seconds: float
+    time_basis: str
+    sample: Prompt | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    """How a session is going."""
+
+    is_priced: bool = False
+    retries: int = 0
+    concurrency: int = 0
+    latency: dict[str, float] = field(default_factory=dict)
+    """Seconds at p50, p90 and p99, over the latest calls."""
+    stage_seconds: dict[str, float] = field(default_factory=dict)
+    reason: str | None = None
+    """Why the job stopped, or what it is waiting for."""
+
+
+class Session(ABC):
+    """An answerer's work for one request."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many pieces it can use at once, just now."""
+
+    @abstractmethod
+    async def answer(self, piece: Record, prepared: Any) -> Answer:
+        """Raises `CallFailed` if this piece has none, `Deferred`, or `JobStopped` if none can have one."""
+
+    @abstractmethod
+    def estimate(self, pieces: Sequence[Record], prepared: Sequence[Any], scale: float) -> Estimate:
+        """For `scale` times as many pieces like these."""
+
+    @abstractmethod
+    def checkpoint(self) -> Activity:
+        """Called twice a second, to note in the job's state whatever the next run should know."""
+
+    async def begin(self) -> None:  # noqa: B027
+        """Called before the first pass over the input."""
+
+    async def needs_another_pass(self) -> bool:
+        """Called after each pass. It waits for the answers that were deferred."""
+        return False
+
+    async def stop(self, grace: float) -> None:  # noqa: B027
+        """Start nothing more, and give what is under way this many seconds to end."""
+
+
+class Answerer(ABC):
+    """It lives as long as its extractor, and serves any number of requests at once."""
+
+    schema: Schema
+    task: Task
+    splitter: Splitter
+    budget: Budget
+    endpoint: str
+    """Tells where its answers come from. A new job takes none that came from elsewhere."""
+    lanes = 2
+    """How many chunks of a job's input to prepare at once."""
+
+    @abstractmethod
+    def settings(self) -> Json:
+        """What must stay the same for new results to belong with a job's old ones."""
+
+    @abstractmethod
+    def resuming(self, settings: Json) -> Self:
+        """The answerer for a job that began with these settings. They stand in for today's defaults."""
+
+    @abstractmethod
+    async def prepare(self, pieces: Sequence[Record]) -> Sequence[Any]:
+        """For each piece, whatever is cheaper to work out for many at once. It reaches `Session.answer`."""
+
+    @abstractmethod
+    def session(
+        self, state: JobState | None, *, batch_api: bool = False, cancel_batches: bool = False
+    ) -> Session:
+        """With no state, it is for a single text that someone waits for."""
+
+    async def rest(self) -> None:  # noqa: B027
+        """No request has come for a while, so let go of connections and processes."""

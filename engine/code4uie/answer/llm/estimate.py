@@ -1,0 +1,100 @@
+"""What the LLM will cost for some pieces, worked out from their prompts without sending any."""
+
+from collections.abc import Sequence
+
+from code4uie.answer.base import Estimate
+from code4uie.answer.llm.plan import Plan
+from code4uie.answer.llm.replies import ReplyCache
+from code4uie.call.caller import Caller
+from code4uie.call.ledger import Ledger
+from code4uie.call.prices import BATCH_DISCOUNT
+from code4uie.parse import parse_imports
+from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import estimate_tokens
+from code4uie.records import Record
+
+_PILOT_CALLS = 10
+_ASSUMED_REASONING_TOKENS = 300
+_ASSUMED_CALLS_A_MINUTE = 500
+
+
+def estimate(
+    plan: Plan,
+    caller: Caller,
+    replies: ReplyCache,
+    ledger: Ledger,
+    sample: Sequence[tuple[Record, list[int]]],
+    scale: float,
+    *,
+    batch_api: bool,
+) -> Estimate:
+    backend, prices = caller.backend, caller.backend.prices
+    has_pilot = ledger.calls >= _PILOT_CALLS and ledger.measured_chars
+    firsts = {plan.first_prompt(piece, picks): (piece.text, picks) for piece, picks in sample}
+    calls = given = written = most = 0.0
+    for first, (text, picks) in firsts.items():
+        unpaid = [
+            (scale * chance, p)
+            for chance, p in _prompts(plan, replies, first, text, picks)
+            if not replies.kept(p)
+        ]
+        written += scale * _answer_tokens(plan, text, picks) * bool(unpaid)
+        for weight, prompt in unpaid:
+            calls += weight
+            given += weight * (ledger.tokens_in(prompt.chars) if has_pilot else backend.count_tokens(prompt))
+            most += weight * prices.most(backend.thinking.with_room(prompt))
+    if has_pilot:
+        written = calls * ledger.output_tokens / ledger.calls
+    elif backend.thinking.room:
+        written += calls * _ASSUMED_REASONING_TOKENS
+    cost = prices.total((given, written, 0, 0), int(given / (calls or 1))) * (
+        BATCH_DISCOUNT if batch_api else 1
+    )
+    seconds, basis = _duration(caller, calls, given + written)
+    return Estimate(
+        calls=round(calls),
+        input_tokens=round(given),
+        output_tokens=round(written),
+        cost=None if prices.is_free else cost,
+        price_basis=prices.basis,
+        budget_needed=caller.budget.spent(ledger) + (most * BATCH_DISCOUNT if batch_api else cost),
+        seconds=24 * 3600 * plan.stages if batch_api else seconds,
+        time_basis="at most: a batch may take a day" if batch_api else basis,
+        sample=next(iter(firsts), None),
+    )
+
+
+def _prompts(
+    plan: Plan, replies: ReplyCache, first: Prompt, text: str, picks: list[int]
+) -> list[tuple[float, Prompt]]:
+    """A piece's prompts, each with the chance that it is sent. A second stage is guessed from examples."""
+    if plan.stages == 1:
+        return [(1, first)]
+    recipe = plan.recipe
+    guesses = [
+        tuple(dict.fromkeys(cls for cls, _ in recipe.items(recipe.example(pick)))) for pick in picks[:2]
+    ]
+    if reply := replies.kept(first):
+        guesses = [parse_imports(reply.text, text, plan.schema, plan.task)[0]]
+    guesses = guesses or [recipe.classes[-2:]]
+    return [(1, first), *((1 / len(guesses), recipe.second_stage(text, picks, g)) for g in guesses if g)]
+
+
+def _answer_tokens(plan: Plan, text: str, picks: list[int]) -> float:
+    """A piece's answer is taken to be like its examples'."""
+    if not (examples := [plan.recipe.example(pick) for pick in picks]):
+        return estimate_tokens(text)
+    answers = sum(estimate_tokens(plan.recipe.answer(example)) for example in examples)
+    return answers * len(text) / sum(len(example.text) for example in examples) + 8 * (plan.stages - 1)
+
+
+def _duration(caller: Caller, calls: float, tokens: float) -> tuple[float, str]:
+    bounds = [
+        (60 * used / most, f"at {most:,g} {unit} a minute")
+        for used, most, unit in ((calls, caller.limits.rpm, "calls"), (tokens, caller.limits.tpm, "tokens"))
+        if most
+    ]
+    if rate := caller.backend.tokens_a_second:
+        bounds.append((tokens / rate, f"at {rate} tokens a second, as on a small CPU"))
+    basis = f"if the endpoint allows {_ASSUMED_CALLS_A_MINUTE} calls a minute; --rpm sets that"
+    return max(bounds, default=(60 * calls / _ASSUMED_CALLS_A_MINUTE, basis))

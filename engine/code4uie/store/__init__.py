@@ -1,0 +1,1 @@
+"""All that a job keeps on disk, and all the SQL."""
