@@ -9,7 +9,7 @@ from bisect import bisect_left
 from itertools import batched
 
 from bench.datasets import DATA, OPEN_SETS, SETS, table
-from code4uie import Entity, Extractor, Files, Method, Record, evaluate
+from code4uie import Entity, Extractor, Files, Limits, Method, Record, evaluate
 from code4uie.records import Mention
 from code4uie.score import Evaluation
 from code4uie.split import sentences
@@ -34,6 +34,9 @@ _TOKENISERS_SPACE = re.compile(r" (?=[.,;:!?)](?: |$))|(?<=\() ")
 
 class Thing(Entity):
     """Any mention."""
+
+
+FREE = Limits(price=(0, 0))
 
 
 class PerfectModel:
@@ -94,6 +97,7 @@ def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
             task=data.task,
             model="openai:perfect",
             base_url=server.url,
+            limits=FREE,
             method=Method(k=0, stages=1, **method),
         )
         results = list(extractor.stream(Record(record.id, record.text) for record in gold))
@@ -122,7 +126,7 @@ def running_text(name: str) -> dict[str, int]:
     path, size, gap = RUNNING_TEXT[name]
     gold = as_documents(list(Files(DATA / path)), size, gap)
     with Simulator(answer=PerfectModel(gold), record=False) as server:
-        extractor = Extractor([Thing], model="openai:perfect", base_url=server.url)
+        extractor = Extractor([Thing], model="openai:perfect", base_url=server.url, limits=FREE)
         results = list(extractor.stream(Record(record.id, record.text) for record in gold))
     wanted, placed = (
         {(r.id, e.start, e.end) for r in records for e in r.entities} for records in (gold, results)

@@ -1,12 +1,18 @@
 """code4uie beside its peers, against one simulated endpoint in another process.
 
-    python -m bench.throughput [instant] [latency] [quota] [tasks] [--repeats 3]
+    python -m bench.throughput [instant] [latency] [quota] [tasks] [service] [--repeats 3]
+        [--release CHECKOUT]
 
 A rate is calls answered a second, at the endpoint, over the middle 80% of a run.
+With --release, that checkout of an earlier code4uie runs beside the rest.
 """
 
 import argparse
+import asyncio
+import os
 import sys
+import threading
+import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,16 +20,23 @@ from tempfile import TemporaryDirectory
 from bench.datasets import DATA, SETS, table
 from bench.endpoint import endpoint
 from bench.peers import ANSWERS, run_peer
-from bench.workload import POOL, command, documents, finish, fixed_examples
+from bench.workload import PAID, POOL, command, documents, finish, fixed_examples, real_sentences
+from code4uie import Extractor, JobStopped, Limits
 
 RETRIEVED, FIXED = "code4uie, 8 retrieved", "code4uie, 8 fixed"
+THROUGH_PYTHON, RELEASE = "code4uie, 8 retrieved, from Python", "the release, 8 retrieved"
 _SLOW_PEERS = ("llm-ie", "curator", "langextract")
 _API = """import sys, code4uie
-inputs, output, schema, task, stages, url, *examples = sys.argv[1:]
-method, limits = code4uie.Method(k=8, stages=int(stages)), code4uie.Limits(concurrency=64)
+inputs, output, schema, task, stages, concurrency, url, *examples = sys.argv[1:]
+method = code4uie.Method(k=8, stages=int(stages))
+limits = code4uie.Limits(concurrency=int(concurrency), price=(1, 5), budget=100_000)
 code4uie.Extractor(
     schema, examples=examples, task=task, model="openai:simulated", base_url=url, method=method, limits=limits
 ).run(inputs, output)"""
+
+
+def through_python(*arguments: object) -> list[str]:
+    return [sys.executable, "-c", _API, *map(str, arguments)]
 
 
 def trial(name: str, count: int, concurrency: int | None, **server):
@@ -43,19 +56,21 @@ def trial(name: str, count: int, concurrency: int | None, **server):
             served.seconds, served.lost = run.seconds, run.lost
         else:
             output = Path(folder, "results.jsonl")
-            flags = ["-k", 8, "--examples", POOL if name == RETRIEVED else fixed_examples()]
+            flags = ["-k", 8, "--examples", fixed_examples() if name == FIXED else POOL]
             flags += ["--concurrency", concurrency] if concurrency else []
-            served.seconds = finish(
-                command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)
-            ).seconds
+            job = command(inputs, "-o", output, "--schema", "conll03", *flags, url=served.url)
+            if name == THROUGH_PYTHON:
+                job = through_python(inputs, output, "conll03", "ner", 1, concurrency, served.url, POOL)
+            elif name == RELEASE:  # With no price, as it had none for this model by default.
+                job = ["env", f"PYTHONPATH={os.environ['RELEASE']}/engine", *job[: -len(PAID)]]
+            served.seconds = finish(job).seconds
             served.lost = count - len(output.read_bytes().splitlines())
     return served
 
 
 def side_by_side(repeats: int, concurrency: int, count: int, **server) -> str:
-    rates: dict[str, list[float]] = {
-        name: [] for name in ("aiohttp", FIXED, "lm-deluge", RETRIEVED, *_SLOW_PEERS)
-    }
+    ours = (FIXED, RETRIEVED, THROUGH_PYTHON, *[RELEASE] * bool(os.environ.get("RELEASE")))
+    rates: dict[str, list[float]] = {name: [] for name in ("aiohttp", *ours, "lm-deluge", *_SLOW_PEERS)}
     for _ in range(repeats):
         for name, runs in rates.items():
             run = trial(name, count // 8 if name in _SLOW_PEERS else count, concurrency, **server)
@@ -126,18 +141,7 @@ def tasks(repeats: int) -> str:
                         *(f"--examples={path}" for path in examples),
                         url=served.url,
                     )
-                    api = [
-                        sys.executable,
-                        "-c",
-                        _API,
-                        str(inputs),
-                        output,
-                        name,
-                        data.task,
-                        str(stages),
-                        served.url,
-                        *examples,
-                    ]
+                    api = through_python(inputs, output, name, data.task, stages, 64, served.url, *examples)
                     finish(cli if through_cli else api)
                 rates.append(served.rate)
             row.append(round(median(rates)))
@@ -145,11 +149,60 @@ def tasks(repeats: int) -> str:
     return table(["Job", "CLI, calls a second", "Python, calls a second"], rows)
 
 
+def service(repeats: int) -> str:
+    """One extractor, with retrieval, called as a service would, at 1 s of latency and 200 calls a second."""
+    texts, rows = real_sentences(), []
+    article = " ".join([text for text in texts[1_000:] if text[0].isupper() and text.endswith("s.")][:8])
+
+    async def at_once(extractor: Extractor) -> tuple[int, int]:
+        calls = asyncio.gather(*map(extractor.aextract, texts[:1_000]), return_exceptions=True)
+        threads = 0
+        while not calls.done():
+            threads = max(threads, threading.active_count())
+            await asyncio.sleep(0.002)
+        return threads, sum(isinstance(result, JobStopped) for result in calls.result())
+
+    for case, budget in (
+        ("1,000 calls at once", 5),
+        ("the same, with half the budget they need", 0.2),
+        ("8 sentences", 5),
+    ):
+        with endpoint(latency=1, rpm=12_000) as served:
+            options = {
+                "model": "openai:simulated",
+                "base_url": served.url,
+                "limits": Limits(price=(1, 5), budget=budget),
+            }
+            with Extractor("conll03", examples=POOL, **options) as extractor:
+                extractor.forecast(["Loading the index is not timed."])
+                started, threads, stopped = time.perf_counter(), "", 0
+                if case == "8 sentences":
+                    extractor.extract(article)
+                else:
+                    threads, stopped = asyncio.run(at_once(extractor))
+                seconds = time.perf_counter() - started
+        billed = (served.input_tokens + 5 * served.output_tokens) / 1e6
+        rows.append(
+            [
+                case,
+                served.answered,
+                threads,
+                served.refused,
+                stopped,
+                f"{billed:.3f} of {budget}",
+                f"{seconds:.2f}",
+            ]
+        )
+    return table(["Case", "Calls", "Threads", "Refused", "Stopped", "$ billed", "Seconds"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (instant, latency, quota, tasks)}
+    parts = {part.__name__: part for part in (instant, latency, quota, tasks, service)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--release", default="", metavar="CHECKOUT")
     given = parser.parse_args()
+    os.environ["RELEASE"] = given.release
     for part in given.parts or parts:
         print(f"\n{part}\n\n{parts[part](given.repeats)}", flush=True)

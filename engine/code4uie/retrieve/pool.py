@@ -104,7 +104,8 @@ def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | No
             )
     if not sentences:
         raise InputError(
-            "the examples hold no labelled text: give each a list of entities, relations or events"
+            "the examples hold no labelled text: give each a list of entities, relations or events. "
+            "`code4uie convert` shows what is read of a file, and what is not"
         )
     offsets, fingerprint = array("q", [0]), hashlib.sha256()
     with (folder / "examples.jsonl").open("wb") as file:
