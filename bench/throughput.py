@@ -164,7 +164,7 @@ def service(repeats: int) -> str:
 
     for case, budget in (
         ("1,000 calls at once", 5),
-        ("the same, with half the budget they need", 0.2),
+        ("the same, on too small a budget", 0.2),
         ("8 sentences", 5),
     ):
         with endpoint(latency=1, rpm=12_000) as served:
