@@ -16,6 +16,8 @@ KINDS: tuple[Kind, ...] = ("entities", "relations", "events")
 Attributes = Mapping[str, bool | int | str | None]
 Json = dict[str, Any]
 
+LOOPED = "the reply repeated itself without end"
+"""The detail of a `cut-off` problem that more room would not mend."""
 UNPLACED = -1
 """The offsets of a string that a model or a person gave, until grounding finds it in the text."""
 
@@ -134,7 +136,12 @@ class Record:
             return None
         given = {id(event.trigger) for event in self.events or () if events_given}
         starts = sorted(mention.start for mention in self.mentions() if id(mention) not in given)
-        lost = [p for p in lost if bisect_left(starts, p.start) == bisect_left(starts, p.end)]
+        lost = [
+            p
+            for p in lost
+            if (p.kind == "cut-off" and p.detail != LOOPED)
+            or bisect_left(starts, p.start) == bisect_left(starts, p.end)
+        ]
         return min(lost, key=lambda problem: problem.kind == "declined", default=None)
 
     def to_json(self) -> Json:

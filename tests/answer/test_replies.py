@@ -54,10 +54,20 @@ def test_a_visibly_whole_answer_needs_no_known_ending(job):
     assert (job.run().status, job.paid, problems(job, "d2")) == (0, 5, [])
 
 
-def test_any_spelling_of_out_of_room_is_a_cut(job):
+def test_a_reply_that_stays_cut_off_keeps_its_items_but_is_not_final(job):
     job.server.answer = for_ada2(Ending(CUT, "model_length"))
-    job.run()
-    assert (job.names("d2"), problems(job, "d2")) == (["Ada2"], [("cut-off", 0, 19)])
+    assert (job.run().status, job.names("d2"), problems(job, "d2")) == (1, ["Ada2"], [("cut-off", 0, 19)])
+    job.server.answer = find_names
+    assert (job.run().status, job.names("d2")) == (0, ["Ada2", "Bo2"])
+
+
+@pytest.mark.parametrize("good_before", [0, 20])
+def test_a_document_full_of_refusals_stops_nothing(job, good_before):
+    long = {"id": "long", "text": " ".join(f"Ada2 swore {n} times." for n in range(60))}
+    rows = documents(150)[30:]
+    job.given([*rows[:good_before], long, *rows[good_before:]])
+    job.server.answer = for_ada2(Ending("", "content_filter"))
+    assert (job.run().status, len(job.results()), len(problems(job, "long"))) == (1, 121, 60)
 
 
 def test_a_reply_that_ends_normally_keeps_its_readable_items(job):

@@ -167,11 +167,71 @@ def test_a_sqlite_cursor_is_input(make, method, wrapped):
     assert {r.id: r.entities[0].text for r in results} == {f"d{n}": f"Ada{n}" for n in range(150)}
 
 
-def test_a_slow_reader_holds_the_job_back(make, server):
-    for _ in make().stream(documents(5_000)):
+@pytest.mark.parametrize(("sentences", "most"), [(1, 100), (200, 800)])
+def test_a_slow_reader_holds_the_job_back(make, server, sentences, most):
+    texts = (" ".join(f"Then Ada{d}{n:03} came." for n in range(sentences)) for d in range(5_000))
+    for _ in make().stream(texts):
         time.sleep(1)
         break
-    assert server.stats.answered < 100
+    assert server.stats.answered < most
+
+
+def test_async_sources_and_callbacks_work_with_the_plain_methods(make):
+    async def texts():
+        for row in documents(5):
+            yield row
+
+    async def note(result):
+        await asyncio.sleep(0)
+        seen.append(result)
+
+    async def notebook():
+        return list(extractor.stream(texts()))
+
+    extractor, seen = make(), []
+    extractor.run(texts(), on_result=note)
+    assert (len(seen), len(asyncio.run(notebook()))) == (5, 5)
+
+
+def test_every_saved_result_reaches_the_callback_though_the_job_is_cancelled(make, server, tmp_path):
+    async def main():
+        task = asyncio.create_task(
+            extractor.arun(documents(200), tmp_path / "out.jsonl", on_result=seen.append)
+        )
+        while len(seen) < 20:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await asyncio.wait([task])
+
+    server.latency, extractor, seen = 0.05, make(), []
+    asyncio.run(main())
+    assert 20 < len(seen) == server.stats.answered < 200
+
+
+def test_a_model_that_cancels_its_own_call_does_not_finish_the_job():
+    class Model:
+        async def complete(self, prompt):
+            raise asyncio.CancelledError
+
+    with pytest.raises(JobStopped, match="cancelled"):
+        Extractor("conll03", model=Model()).run(documents(3))
+
+
+def test_an_open_batch_keeps_its_share_of_the_budget(make, server, tmp_path):
+    async def submit():
+        task = asyncio.create_task(extractor.arun(documents(20), tmp_path / "out.jsonl", batch_api=True))
+        while not server.stats.batches:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await asyncio.wait([task])
+
+    server.batch_seconds, extractor = math.inf, make(price=(1000, 1000), budget=15)
+    asyncio.run(submit())
+    with pytest.raises(JobStopped):
+        extractor.run(documents(500)[20:])
+    server.batch_seconds = 0
+    assert extractor.run(documents(20), tmp_path / "out.jsonl", batch_api=True).done == 20
+    assert extractor.spent.cost <= 15
 
 
 def test_an_error_in_a_callback_stops_the_job_and_it_resumes(make, server, tmp_path):

@@ -95,15 +95,23 @@ def test_a_deployment_is_priced_as_the_model_that_answers(job, served):
 
 
 @pytest.mark.parametrize("model", ["openai:proxied", "vllm:m"])
-def test_a_price_given_later_prices_the_earlier_tokens_and_is_kept(job, model):
+def test_a_price_given_later_prices_the_earlier_tokens(job, model):
     job.model = model
     job.run("--limit", 2)
-    job.run("--limit", 3, *DOLLAR_A_THOUSAND)
-    outcome = job.run()
+    job.run("--limit", 3)
+    outcome = job.run(*DOLLAR_A_THOUSAND)
     status = job.status()
     assert (status["spent"]["cost"], status["run_calls"]) == (pytest.approx(billed(job)), 2)
     assert status["run_cost"] == pytest.approx(billed(job) * 2 / 5, rel=0.02)
     assert f"this run: 2 calls, cost ${status['run_cost']:.2f}" in outcome.err
+
+
+def test_leaving_out_a_price_neither_lifts_the_cap_nor_forgives_what_was_spent(job):
+    job.run("--limit", 2, "--price", "0,0")
+    assert (job.run("--budget", 0.001).status, job.paid) == (3, 2)
+    job.run("--limit", 3, *DOLLAR_A_THOUSAND)
+    spent = billed(job)
+    assert (job.run().status, job.status()["spent"]["cost"] > spent) == (0, True)
 
 
 def test_a_dropped_call_is_charged_its_input_alone(job):

@@ -200,10 +200,27 @@ def test_a_reply_that_loops_is_not_given_more_room(job):
     assert [problem["kind"] for problem in job.results()["d1"]["problems"]] == ["cut-off"]
 
 
-def test_a_long_poison_document_cannot_block_a_job_for_good(job):
-    job.given([{"text": "Poison here. " + " ".join(f"Poison {n} too." for n in range(200))}, *documents(50)])
-    job.server.answer = failing(Fault(400), lambda request: "Poison" in request.question)
-    assert [job.run().status, job.run().status, len(job.results())] == [3, 1, 50]
+@pytest.mark.parametrize("fault", [Fault(400), "Sorry?"], ids=str)
+def test_a_long_poison_document_is_given_up_alone(job, fault):
+    job.given([{"text": "Poison here. " + " ".join(f"Poison {n} too." for n in range(400))}, *documents(50)])
+    job.server.answer = failing(fault, lambda request: "Poison" in request.question)
+    assert (job.run("--concurrency", 8).status, len(job.results()), job.paid < 150) == (1, 50, True)
+
+
+def test_a_job_of_long_unreadable_documents_stops_early(job):
+    job.given([{"text": " ".join(f"Poison {d} and {n} too." for n in range(200))} for d in range(20)])
+    job.server.answer = lambda request: "Sorry?"
+    assert (job.run("--concurrency", 8).status, job.paid < 250) == (3, True)
+
+
+def test_one_oversized_text_takes_no_room_to_think_from_the_others(job):
+    job.model, job.server.reasoning_tokens, job.server.context_tokens = "openai:o3", 1_500, 8_000
+    job.server.rejected = {"reasoning_effort", "temperature"}
+    job.given([{"id": "long", "text": "Ada1 spoke for a good while. " * 1_350}])
+    assert job.run("--split", "none").status == 0
+    job.given(documents(20))
+    before = job.paid
+    assert (job.run().status, job.paid - before) == (0, 20)
 
 
 def test_a_busy_server_fails_no_document(job):

@@ -61,7 +61,9 @@ def test_an_export_beside_the_input_replaces_nothing(job):
     assert (job.run().status, job.output.read_bytes(), job.paid) == (0, before, 5)
 
 
-@pytest.mark.parametrize(("fault", "status"), [(Fault(401), 3), (Fault(400), 1), ("", 1)], ids=str)
+@pytest.mark.parametrize(
+    ("fault", "status"), [(Fault(401), 3), (Fault(400), 1), ("", 1), ("Sorry?", 1)], ids=str
+)
 def test_an_old_result_stays_until_its_new_one_exists(job, fault, status):
     job.run()
     before = job.results()
@@ -202,7 +204,7 @@ def test_exit_0_means_one_current_answer_each_and_no_good_result_is_lost(job, se
         Fault.dropped(),
         Ending('result = [Person("No1"), ', "abort"),
     ]
-    share_bad = 0
+    share_bad, versions = 0, {}
 
     def text():
         return " ".join(f"Ada{chance.randrange(500)} came." for _ in range(chance.randint(1, 3)))
@@ -220,6 +222,8 @@ def test_exit_0_means_one_current_answer_each_and_no_good_result_is_lost(job, se
     for step in [*chance.choices(["run", "run", "kill", "bad key"], k=7), "last"]:
         texts |= {f"d{chance.randrange(20)}": text() for _ in range(chance.randrange(5))}
         job.given({"id": name, "text": text, "step": chance.randrange(2)} for name, text in texts.items())
+        for name, current in texts.items():
+            versions.setdefault(name, []).append(current)
         share_bad, before = chance.choice([0, 0.3]) * (step != "last"), real_answers()
         job.server.api_key = "another" if step == "bad key" else None
         if step == "kill":
@@ -231,7 +235,9 @@ def test_exit_0_means_one_current_answer_each_and_no_good_result_is_lost(job, se
             status = process.returncode
         else:
             status = job.run().status
-        after, rows = real_answers(), job.results()
+        after = real_answers()
         assert status != 0 or after == texts
-        assert all(after.get(name) == old or rows[name]["text"] != old for name, old in before.items())
+        assert all(
+            after.get(name) in versions[name][versions[name].index(old) :] for name, old in before.items()
+        )
     assert status == 0

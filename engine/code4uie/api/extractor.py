@@ -12,7 +12,8 @@ from typing import Any, Self
 from code4uie.answer.llm import Llm
 from code4uie.answer.llm.explain import Exchange, exchanges_for
 from code4uie.answer.llm.plan import Plan, open_plan
-from code4uie.api.engine import Engine, Request
+from code4uie.api.engine import Engine
+from code4uie.api.request import Request
 from code4uie.api.sweep import Step, sweep
 from code4uie.call.backends import backend_for
 from code4uie.call.caller import Caller
@@ -89,7 +90,9 @@ class Extractor:
         return self._request().wait(partial(run_one, self._llm, text, self._reader))
 
     async def aextract(self, text: str | Record) -> Record:
-        return await self._request().arun(partial(run_one, self._llm, text, self._reader), saves=False)
+        # A cancelled call that is paid for comes back in the background, so that its cost is known.
+        work = partial(run_one, self._llm, text, self._reader)
+        return await self._request().arun(work, awaits_end=self._backend.prices.is_free)
 
     def stream(self, documents: Documents, output: Output = None) -> Iterator[Record]:
         """Each result as it finishes, then those that `output` already held for these documents.
@@ -183,8 +186,7 @@ class Extractor:
         path = Path(output).resolve() if output else None
         if path:
             check_output(path)
-        events_given, pull = self._llm.task.events_given, request.on_callers_thread
-        inputs = Inputs(documents, events_given=events_given, output=path, on_callers_thread=pull)
+        inputs = Inputs(documents, events_given=self._llm.task.events_given, output=path, caller=request)
         return Job(answerer=self._llm, inputs=inputs, output=path, **options)
 
     def _running(

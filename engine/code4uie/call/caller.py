@@ -1,13 +1,13 @@
 """Every online call goes through here: within the window, the budget and the quota, and with retries."""
 
+import asyncio
 import logging
 import math
+import random
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
-
-import tenacity
 
 from code4uie.call.backends.base import Backend
 from code4uie.call.faults import Cause, Declined, TryAgain
@@ -17,8 +17,10 @@ from code4uie.call.limits.semaphore import FairSemaphore
 from code4uie.call.limits.window import Window
 from code4uie.call.model import Reply, Usage
 from code4uie.call.requester import Requester
+from code4uie.call.thinking import MOST_ROOM
 from code4uie.errors import CallFailed, JobStopped, PromptTooLong
 from code4uie.options import Limits
+from code4uie.parse import is_blank
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import chat_tokens
 
@@ -27,13 +29,13 @@ log = logging.getLogger("code4uie")
 FIRST_CONTACT_SECONDS = 10.0
 """An endpoint that has never been reached is more likely a wrong URL than an outage."""
 PROBE = Prompt("Answer in one word.", (), 'text = "Hello."', 16, header_is_shared=False)
-_REJECTION_SECONDS = {False: 2.0, True: 15.0}
-"""How long even the probe may be rejected before a request stops, by whether any call has been answered."""
+_REJECTION_SECONDS, _FIRST_REJECTION_SECONDS = 15.0, 2.0
+"""How long even the probe may be rejected before a request stops: later on, and before any answer."""
 _ERRORS_BEFORE_SUSPICION = 4
 _STRIKES = 2
 _SUCCESS_RATE_WEIGHT = 0.05
 _ESTIMATE_MARGIN = 1.25
-_backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.05, max=15)
+_LONGEST_BACKOFF = 15
 
 
 @dataclass
@@ -43,7 +45,8 @@ class _Retry:
     requester: Requester
     fault: TryAgain
     failed_at: float
-    is_judged: bool = False
+    was_sent: bool = True
+    """Whether the fault is news."""
     errors: int = 0
     strikes: float = 0
     """Failures while other calls succeeded. Each counts for less where many calls fail."""
@@ -64,44 +67,48 @@ class Caller:
         self._failing_since = self._rejected_since = math.inf
         self._was_reached = self._has_warned = False
 
-    async def complete(self, prompt: Prompt, requester: Requester, *, urgent: bool = False) -> Reply:
-        """An urgent call continues work that is already paid for, and goes to the front."""
-        most = self.backend.thinking.most
+    async def complete(
+        self, prompt: Prompt, requester: Requester, *, urgent: bool = False, room: int = MOST_ROOM
+    ) -> Reply:
+        """An urgent call continues work that is paid for, and goes first. `room` is the most for thinking."""
+        thinking = self.backend.thinking
         try:
             try:
-                reply = await self._attempt(prompt, requester, urgent)
+                reply = await self._attempt(prompt, requester, urgent, room)
             except TryAgain as fault:
-                # Most calls succeed at once, and need not pay for setting up the retries.
                 self._success_rate *= 1 - _SUCCESS_RATE_WEIGHT * (fault.cause is not Cause.QUOTA)
-                return await self._retry(prompt, _Retry(requester, fault, perf_counter()))
+                return await self._retry(prompt, room, _Retry(requester, fault, perf_counter()))
         except PromptTooLong:
-            if not self.backend.thinking.gives_way(most):
+            if not (given := min(room, thinking.room)):
                 raise
-            return await self.complete(prompt, requester, urgent=True)
+            reply = await self.complete(prompt, requester, urgent=True, room=given // 2 if given > 256 else 0)
+            if reply.cut_off and is_blank(reply.text):
+                raise  # What fits leaves no room to think.
         self._success_rate += _SUCCESS_RATE_WEIGHT * (1 - self._success_rate)
         return reply
 
-    async def _retry(self, prompt: Prompt, retry: _Retry) -> Reply:
-        async def again() -> Reply:
-            if retry.is_judged:
-                await self._check_worth_sending(retry)
-                retry.requester.retries += 1
-                try:
-                    return await self._attempt(prompt, retry.requester, urgent=True)
-                except TryAgain as fault:
-                    retry.fault = fault
+    async def _retry(self, prompt: Prompt, room: int, retry: _Retry) -> Reply:
+        backoff = 0.2
+        while True:
             await self._judge(retry)
-            raise retry.fault
-
-        def wait(state: tenacity.RetryCallState) -> float:
-            return 0 if retry.fault.cause is Cause.PARAMETER else max(retry.fault.after or 0, _backoff(state))
-
-        retrying = tenacity.AsyncRetrying(retry=tenacity.retry_if_exception_type(TryAgain), wait=wait)
-        return await retrying(again)
+            if retry.fault.cause is not Cause.PARAMETER:
+                await asyncio.sleep(max(retry.fault.after or 0, random.uniform(0.05, backoff)))
+                backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            # A call that may be billed and lost is not sent into an outage, where it would use up the budget.
+            if retry.fault.may_be_billed and retry.errors > 2 and not await self._others_succeed(retry):
+                retry.was_sent = False
+                continue
+            retry.requester.retries += 1
+            try:
+                return await self._attempt(prompt, retry.requester, True, room)
+            except TryAgain as fault:
+                retry.fault, retry.was_sent = fault, True
 
     async def _judge(self, retry: _Retry) -> None:
         """Fail a call that keeps failing while others succeed."""
         self._check_patience(retry)
+        if not retry.was_sent:
+            return
         cause = retry.fault.cause
         retry.errors += cause in (Cause.SERVER, Cause.DROPPED, Cause.TIMEOUT)
         is_suspect = cause in (Cause.TIMEOUT, Cause.REJECTED) or (
@@ -109,15 +116,9 @@ class Caller:
         )
         if is_suspect and await self._others_succeed(retry):
             retry.strikes += self._success_rate**2
-        retry.failed_at, retry.is_judged = perf_counter(), True
+        retry.failed_at = perf_counter()
         if retry.strikes >= _STRIKES:
             raise CallFailed(f"{retry.fault} (on every attempt, while other calls succeeded)")
-
-    async def _check_worth_sending(self, retry: _Retry) -> None:
-        """A call that may be billed and lost is not sent into an outage, where it would use up the budget."""
-        if retry.fault.may_be_billed and retry.errors > 2 and not await self._others_succeed(retry):
-            self._check_patience(retry)
-            raise retry.fault
 
     async def _others_succeed(self, retry: _Retry) -> bool:
         """Tells a bad document from an outage. With no other call to go by, a tiny one is made."""
@@ -127,11 +128,12 @@ class Caller:
             self._probed_at = now
             try:
                 with suppress(CallFailed):
-                    await self._attempt(PROBE, retry.requester, urgent=True)
+                    await self._attempt(PROBE, retry.requester, True, MOST_ROOM)
             except TryAgain as fault:
                 if fault.cause is Cause.REJECTED:
                     self._rejected_since = min(self._rejected_since, now)
-        if _seconds_since(self._rejected_since, retry) > _REJECTION_SECONDS[self._answered_at > -math.inf]:
+        patience = _REJECTION_SECONDS if self._answered_at > -math.inf else _FIRST_REJECTION_SECONDS
+        if _seconds_since(self._rejected_since, retry) > patience:
             raise JobStopped(
                 f"every call is rejected, so check the key, the model and the URL ({retry.fault})"
             )
@@ -148,11 +150,11 @@ class Caller:
             self._has_warned = True
             log.warning("No call is getting through (%s). Waiting for up to %.0f s", fault, patience)
 
-    async def _attempt(self, prompt: Prompt, requester: Requester, urgent: bool) -> Reply:
+    async def _attempt(self, prompt: Prompt, requester: Requester, urgent: bool, room: int) -> Reply:
         await self.window.acquire(requester, urgent=urgent)
         journal, reserved, unconfirmed = requester.journal, 0.0, 0.0
         try:
-            prompt = self.backend.thinking.with_room(prompt)
+            prompt = self.backend.thinking.with_room(prompt, room)
             chars, prices = prompt.chars, self.backend.prices
             most = 0 if prices.is_free else prices.most(prompt)
             tokens = await self._admit(prompt, chars, most, requester)
@@ -173,9 +175,7 @@ class Caller:
                 raise
             unconfirmed = 0
             self.backend.learn(reply)
-            self.budget.charge(
-                journal.ledger, reply.usage, chars * (prompt is not PROBE), self.backend.prices
-            )
+            self.budget.charge(journal.ledger, reply.usage, chars, self.backend.prices)
             self._quota.settle(tokens, reply.usage, chars, prompt.max_tokens)
             return reply
         finally:

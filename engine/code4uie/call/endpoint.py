@@ -39,7 +39,9 @@ class ApiKey:
     async def fetch(self) -> str:
         assert callable(self._source)
         key = await Worker().run(self._source)  # It may block, as a call to a token service does.
-        return self._checked(await on_users_loop(key) if isawaitable(key) else key, "what api_key returned")
+        return self._checked(
+            await on_users_loop(lambda: key) if isawaitable(key) else key, "what api_key returned"
+        )
 
     def _checked(self, key: object, name: str) -> str:
         if not (isinstance(key, str) and (key := key.strip()) and key.isascii() and key.isprintable()):

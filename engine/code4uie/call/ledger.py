@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from code4uie.call.model import Usage
-from code4uie.call.prices import Prices
+from code4uie.call.prices import GIVEN, Prices
 
 
 @dataclass(slots=True)
@@ -44,9 +44,13 @@ class Ledger:
             self.measured_tokens += usage.input
 
     def reprice(self, prices: Prices) -> None:
-        # Spending of unknown basis, from job state 1, stands as it was counted.
-        if prices.basis != self.price_basis and (self.price_basis or not self.cost):
-            self.cost = prices.total(self.billed_tokens)
+        if prices.basis == self.price_basis:
+            return
+        cost, before = prices.total(self.billed_tokens), self.price_basis or ""
+        if before.startswith(GIVEN) and not prices.basis.startswith(GIVEN):
+            self.cost = max(self.cost, cost)  # Leaving out a price that was given forgives nothing.
+        elif before or not self.cost:  # What job state 1 counted, on a basis that it did not note, stands.
+            self.cost = cost
         self.price_basis = prices.basis
 
     def tokens_in(self, prompt_chars: int) -> int:

@@ -11,6 +11,7 @@ from code4uie.call.model import Usage
 from code4uie.prompt.form import Prompt
 
 BATCH_DISCOUNT = 0.5
+GIVEN = "given"
 _TIER_STEP = 4_000
 
 
@@ -51,7 +52,7 @@ class Prices:
 
 
 @cache
-def flat_prices(input_a_million: float, output_a_million: float, source: str = "given") -> Prices:
+def flat_prices(input_a_million: float, output_a_million: float, source: str = GIVEN) -> Prices:
     rate = input_a_million / 1e6
     rates = Rates(rate, output_a_million / 1e6, rate, rate * 1.25)
     basis = f"{source}: ${input_a_million:g} in and ${output_a_million:g} out for a million tokens"

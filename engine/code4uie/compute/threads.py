@@ -54,8 +54,15 @@ async def uninterrupted[T](work: Callable[[], T]) -> T:
         await asyncio.wait([running])
 
 
-async def on_users_loop[T](work: Awaitable[T]) -> T:
+async def on_users_loop[T](work: Callable[[], Awaitable[T]]) -> T:
     """A user's coroutine may hold clients and locks that are bound to the user's loop."""
     if not (loop := users_loop.get()):
-        return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, None), loop))
+        return await work()
+    return await asyncio.wrap_future(start_on(loop, work))
+
+
+def start_on[T](loop: asyncio.AbstractEventLoop, work: Callable[[], Awaitable[T]]) -> Future[T]:
+    async def run() -> T:
+        return await work()
+
+    return asyncio.run_coroutine_threadsafe(run(), loop)

@@ -2,35 +2,47 @@
 
 from collections import deque
 
+from code4uie.errors import JobStopped
 from code4uie.job.feed import Document
 from code4uie.records import Record
 
 _JUDGED = 40
 _TOO_MANY = 38
-_WASTED = ("unreadable", "cut-off", "declined", "unknown-class")
+_DOCUMENTS_TO_BLAME_THE_JOB = 10
+_MOST_ABANDONED = 3
 
 
 class CircuitBreaker:
     def __init__(self) -> None:
         self._recent: deque[str | None] = deque(maxlen=_JUDGED)
         """For each of the latest pieces, its document's id if the piece came to nothing."""
-        self._pieces = self._wasted = 0
+        self._answered = self._wasted = self._abandoned_in_a_row = 0
 
-    def trips(self, document: Document, result: Record | None, failure: str | None) -> str | None:
-        """Notes how a piece ended, and says why to stop if it is time to."""
-        self._pieces += 1
-        if document.failed_before:  # That it fails again is no news.
+    def note(self, document: Document, result: Record | None) -> None:
+        """Abandons one long document that gets no answers, and raises `JobStopped` if it is not just one."""
+        if document.failed_before or document.is_abandoned:  # That it fails again is no news.
+            return
+        why = self._why_wasted(result) if result else document.failure
+        self._recent.append(document.record.id if why else None)
+        if not why:
+            self._answered, self._abandoned_in_a_row = self._answered + 1, 0
+            return
+        self._wasted += 1
+        if len(self._recent) - self._recent.count(None) < _TOO_MANY:
+            return
+        reason = f"{_TOO_MANY} of the last {_JUDGED} calls failed or had unreadable replies. The last: {why}"
+        is_widespread = len(set(self._recent)) >= _DOCUMENTS_TO_BLAME_THE_JOB
+        # Refusals are final, so a document that has many still gets its result.
+        if not is_widespread and self._wasted > self._answered and not why.startswith("declined"):
+            document.failure, document.is_abandoned = reason, True
+            self._abandoned_in_a_row += 1
+            self._recent.clear()
+        if is_widespread or self._abandoned_in_a_row == _MOST_ABANDONED:
+            raise JobStopped(f"check the model and the schema, as {reason}")
+
+    def _why_wasted(self, result: Record) -> str | None:
+        if not result.problems or any(True for _ in result.mentions()):
             return None
-        if result and result.problems and not any(True for _ in result.mentions()):
-            failure = next((f"{p.kind}: {p.detail}" for p in result.problems if p.kind in _WASTED), None)
-        self._recent.append(document.record.id if failure else None)
-        self._wasted += bool(failure)
-        if not failure or len(self._recent) - self._recent.count(None) < _TOO_MANY:
-            return None
-        # One odd document among good ones is no reason to stop.
-        if len(set(self._recent)) < _JUDGED // 4 and self._wasted < self._pieces / 2:
-            return None
-        return (
-            f"{_TOO_MANY} of the last {_JUDGED} calls failed or had unreadable replies, "
-            f"so check the model and the schema. The last: {failure}"
-        )
+        # Once anything has been answered, a refusal is about its own text.
+        kinds = ("unreadable", "cut-off", "unknown-class", *(() if self._answered else ("declined",)))
+        return next((f"{p.kind}: {p.detail}" for p in result.problems if p.kind in kinds), None)

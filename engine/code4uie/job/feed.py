@@ -21,11 +21,13 @@ class Document:
 
     record: Record
     version: Version
-    has_older_result: bool
+    older: Finished | None
+    """What is known of the result that this one is to replace."""
     failed_before: bool
     parts: list[tuple[int, Record] | None] = field(default_factory=list)
     unfinished: int = 0
     failure: str | None = None
+    is_abandoned: bool = False
 
 
 @dataclass(slots=True)
@@ -48,12 +50,13 @@ class Chunk:
     """Those of `documents` that are blank, or all of whose pieces an earlier run has answered."""
     bad_rows: list[BadRow] = field(default_factory=list)
     done: list[str] = field(default_factory=list)
-    """The ids of documents that have their result already. The rest of these lists are parts of this one."""
+    """The ids of documents that have their result already."""
     unanswered: list[str] = field(default_factory=list)
+    """Those of `done` with a sentence that got no answer."""
     moved: list[tuple[str, Version]] = field(default_factory=list)
-    """Those that now come from another file."""
+    """Those of `done` that now come from another file."""
     new_meta: list[tuple[Record, Version]] = field(default_factory=list)
-    """Those whose other columns have changed."""
+    """Those of `done` whose other columns have changed."""
 
 
 def chunks(
@@ -84,7 +87,7 @@ def chunks(
             else:
                 if answered is None:
                     answered = known.pieces(ids) if known is not None else {}
-                document = Document(bare, version, bool(old), bare.id in failed)
+                document = Document(bare, version, old, bare.id in failed)
                 chunk.documents.append(document)
                 if not (pieces := _unanswered_pieces(document, row, splitter, answered)):
                     chunk.needing_no_answer.append(document)

@@ -1,18 +1,28 @@
 """A job's documents, from files or from memory."""
 
-import asyncio
 import gc
 import logging
 import os
 import sqlite3
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping, Sequence, Set, Sized
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+    Sized,
+)
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from queue import Queue, ShutDown
 from threading import Thread
-from types import ModuleType
-from typing import Any, NamedTuple
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple, Protocol
 
 from code4uie.errors import InputError
 from code4uie.read import File, read, read_rows, rows_from
@@ -68,6 +78,14 @@ class Row(NamedTuple):
     """The job's own name for that file."""
 
 
+class CallersSide(Protocol):
+    """How the reading thread reaches a source that belongs to the caller's thread or loop."""
+
+    def call[T](self, function: Callable[[], T]) -> T: ...
+
+    def await_[T](self, function: Callable[[], Awaitable[T]]) -> T: ...
+
+
 class Inputs:
     def __init__(
         self,
@@ -75,17 +93,17 @@ class Inputs:
         *,
         events_given: bool,
         output: Path | None = None,
-        on_callers_thread: Callable[[Callable[[], Any]], Any] | None = None,
+        caller: CallersSide | None = None,
     ) -> None:
         """Made on the caller's thread, where what is wrong with the input as a whole is raised at once."""
         if isinstance(documents, str | os.PathLike):
             documents = Files(documents)
         elif isinstance(documents, list | tuple) and documents and isinstance(documents[0], os.PathLike):
             documents = Files(*documents)
-        elif isinstance(documents, AsyncIterable):
-            documents = _from_loop(documents, asyncio.get_running_loop())
-        elif on_callers_thread and isinstance(documents, Iterator) and _holds_sqlite(documents):
-            documents = _from_thread(documents, on_callers_thread)
+        elif caller and isinstance(documents, AsyncIterable):
+            documents = _from_loop(aiter(documents), caller)
+        elif caller and not isinstance(documents, Sized | AsyncIterable) and _holds_sqlite(documents):
+            documents = _from_thread(iter(documents), caller)
         self._documents: Any = documents
         self._events_given, self._output = events_given, output
         self._names: tuple[str | None, str | None] = None, None
@@ -186,36 +204,29 @@ def _as_they_arrive(rows: Iterator[Row]) -> Iterator[list[Row]]:
         arrived.shutdown()
 
 
-def _from_loop(items: AsyncIterable[Item], loop: asyncio.AbstractEventLoop) -> Iterator[Item]:
-    """An async source as the reading thread sees it. It still runs on its own loop."""
-    source = aiter(items)
-
-    async def following() -> list[Item]:
-        async for item in source:
-            return [item]
-        return []
-
-    while pulled := asyncio.run_coroutine_threadsafe(following(), loop).result():
-        yield from pulled
+def _from_loop(items: AsyncIterator[Item], caller: CallersSide) -> Iterator[Item]:
+    with suppress(StopAsyncIteration):
+        while True:
+            yield caller.await_(lambda: anext(items))
 
 
-def _from_thread(
-    items: Iterator[Any], on_callers_thread: Callable[[Callable[[], Any]], Any]
-) -> Iterator[Any]:
-    """A source that only the caller's thread may read. A cursor's rows get their columns' names."""
+def _from_thread(items: Iterator[Any], caller: CallersSide) -> Iterator[Any]:
+    """A cursor's rows get their columns' names. A generator may block, so it is asked for one at a time."""
     names = [column[0] for column in getattr(items, "description", None) or ()]
-    while pulled := on_callers_thread(lambda: list(islice(items, 64))):
-        yield from (
-            dict(zip(names, row, strict=True)) if names and isinstance(row, tuple | sqlite3.Row) else row
-            for row in pulled
-        )
+    while rows := caller.call(lambda: list(islice(items, 64 if names else 1))):
+        for row in rows:
+            yield (
+                dict(zip(names, row, strict=True)) if names and isinstance(row, tuple | sqlite3.Row) else row
+            )
 
 
-def _holds_sqlite(source: object) -> bool:
-    """SQLite refuses other threads, also from inside a generator. Any other source may block."""
-    level = [source]
-    for _ in range(4):
-        level = [held for held in gc.get_referents(*level[:1000]) if not isinstance(held, type | ModuleType)]
-        if any(isinstance(held, sqlite3.Connection) for held in level):
-            return True
-    return False
+def _holds_sqlite(held: object, depth: int = 3) -> bool:
+    """SQLite refuses other threads, also from inside a generator. Other sources get their own thread."""
+    if isinstance(held, sqlite3.Connection | sqlite3.Cursor | type | ModuleType) or not depth:
+        return isinstance(held, sqlite3.Connection | sqlite3.Cursor)
+    inner = (
+        map(held.__globals__.get, held.__code__.co_names)
+        if isinstance(held, FunctionType)
+        else gc.get_referents(held)
+    )
+    return any(_holds_sqlite(part, depth - 1) for part in islice(inner, 50))

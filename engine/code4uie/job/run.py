@@ -149,21 +149,22 @@ class _Run(Listener):
     def on_document(self, document: Document) -> None:
         state, document_id = self._state, document.record.id
         state.commit_soon()
-        if document.failure:
-            reason = document.failure + " (its earlier result stays for now)" * document.has_older_result
+        result = None if document.failure else _joined(document, self._answerer)
+        unanswered = result.unanswered(self._answerer.task.events_given) if result else None
+        older = document.older
+        if unanswered and unanswered.kind != "declined" and older and not older.unanswered:
+            result, document.failure = None, f"{unanswered.kind}: {unanswered.detail}"
+        if not result:
+            reason = f"{document.failure}{' (its earlier result stays for now)' if older else ''}"
             state.documents.note_failure(document_id, reason)
             self._progress.note_failure(document_id, reason)
-            self._progress.in_pass["stale"] += document.has_older_result
+            self._progress.in_pass["stale"] += bool(older)
             return
         if document.failed_before:
             state.documents.clear_failure(document_id)
-        result = _joined(document, self._answerer)
         if state.results:
-            (state.results.replace if document.has_older_result else state.results.add)(
-                result, document.version
-            )
-        unanswered = result.unanswered(self._answerer.task.events_given)
-        self._progress.note_result(result, unanswered, replaces=document.has_older_result)
+            (state.results.replace if older else state.results.add)(result, document.version)
+        self._progress.note_result(result, unanswered, replaces=bool(older))
         if self._hooks.on_result:
             self._hooks.on_result(result)
 
@@ -239,7 +240,7 @@ class _Run(Listener):
         if (error.needed or not rest) and self._job.inputs.can_repeat:
             await self._settle()
             rest = (await forecast(self._opened, seconds=5)).cost or 0
-        return error.with_figures(self._answerer.budget.fuller(self._state.ledger), rest)
+        return error.with_figures(self._answerer.budget.tighter(self._state.ledger), rest)
 
 
 def _joined(document: Document, answerer: Answerer) -> Record:

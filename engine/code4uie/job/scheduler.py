@@ -72,8 +72,10 @@ class Scheduler:
 
     def _on_task_end(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        if (error := not task.cancelled() and task.exception()) or not self._tasks:
-            self.stop(error or None)
+        if task.cancelled():  # If we did that, the pass has ended already.
+            self.stop(JobStopped("the model's own code cancelled a call"))
+        elif task.exception() or not self._tasks:
+            self.stop(task.exception())
 
     async def _take_in(self, chunks: Iterator[Chunk], reader: Worker) -> None:
         while True:
@@ -122,25 +124,23 @@ class Scheduler:
             self._workers -= 1
 
     async def _answer(self, piece: Piece) -> None:
-        document, answer, failure = piece.document, None, None
+        document, answer = piece.document, None
         try:
-            answer = await self._session.answer(piece.record, piece.prepared)
-            document.parts[piece.number] = piece.start, answer.result
+            if not document.is_abandoned:
+                answer = await self._session.answer(piece.record, piece.prepared)
+                document.parts[piece.number] = piece.start, answer.result
         except CallFailed as error:
-            failure = document.failure = str(error)
+            document.failure = str(error)
         except Deferred:
             await asyncio.sleep(0)  # The document stays unfinished. Other requests share this loop.
             return
         document.unfinished -= 1
         self._listener.on_piece(piece, answer)
-        reason = self._breaker.trips(document, answer and answer.result, failure)
-        if reason and document.unfinished and not self._ended.done():
-            document.failure = reason  # Noted as failed, it cannot stop the next run too.
-            self._listener.on_document(document)
-        elif not document.unfinished:
-            self._listener.on_document(document)
-        if reason:
-            raise JobStopped(reason)
+        try:
+            self._breaker.note(document, answer.result if answer else None)
+        finally:
+            if not document.unfinished:
+                self._listener.on_document(document)
 
 
 def _timed_next(chunks: Iterator[Chunk]) -> tuple[Chunk | None, float]:

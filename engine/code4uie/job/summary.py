@@ -31,7 +31,7 @@ class Summary(Activity):
     """Documents whose result has a sentence that the provider declined, or whose reply was unreadable."""
     first_unanswered: tuple[str, ...] = ()
     replaced: int = 0
-    """Results that this run replaced, as their documents had changed."""
+    """Results that this run replaced, as their documents had changed or they lacked an answer."""
     absent: int = 0
     """Results whose documents this input does not have."""
     pruned: int = 0

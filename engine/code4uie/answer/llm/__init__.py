@@ -148,7 +148,9 @@ class _LlmSession(Session):
         """The calls in flight will be billed, so their replies are worth waiting for."""
         self._requester.is_stopping = True
         if self._batches:
-            self._batches.release_budget()
-        if self._requester.in_flight:
+            self._batches.drop_unsent()
+        is_worthless = not self._state and self._caller.backend.prices.is_free
+        if self._requester.in_flight and not is_worthless:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._requester.all_back.wait(), grace)
+            await asyncio.sleep(0.01)  # The last replies have yet to be parsed.

@@ -11,6 +11,7 @@ import secrets
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import tenacity
 
@@ -32,8 +33,14 @@ from code4uie.store.state import JobState
 log = logging.getLogger("code4uie")
 
 _MAX_BYTES = 100_000_000  # A batch is held in memory until it is sent.
-_FRUITLESS_ROUNDS = {False: 5, True: 20}
-"""By whether the provider's queue was full."""
+_FRUITLESS_ROUNDS = 5
+_FULL_QUEUE_ROUNDS = 20
+
+
+class _Request(NamedTuple):
+    line: bytes
+    prompt_chars: int
+    most_cost: float
 
 
 class BatchRounds:
@@ -47,12 +54,11 @@ class BatchRounds:
             reraise=True,
         )
         self.waiting_for: str | None = None
-        self._unsent: dict[bytes, tuple[bytes, int]] = {}
-        """Each request's line, and the length of its prompt."""
+        self._unsent: dict[bytes, _Request] = {}
         self._unsent_bytes = self._submitted = self._fruitless = 0
         self._max_items, self._max_batches = self._api.max_items, math.inf
-        self._reserved = self._unaffordable = 0.0
-        """The most that this round's requests may cost: those that the budget has room for, and the rest."""
+        self._unaffordable = 0.0
+        """The most that those of this round's requests which the budget has no room for could cost."""
         self._had_partial_round = False
         self._attempts: Counter[bytes] = Counter()
         self._errors: dict[bytes, CallFailed] = {}
@@ -75,10 +81,10 @@ class BatchRounds:
         if not self._budget.has_room(self._state.ledger, most):
             self._unaffordable += most
             raise Deferred
-        self._reserve(most)
+        self._budget.in_batches[self] = self._budget.in_batches.get(self, 0) + most
         # A batch's requests run side by side, so many would pay to write the cache and few would read it.
         line = self._api.line(key.hex(), self._backend.provider.request(prompt, cache=False))
-        self._unsent[key] = line, prompt.chars
+        self._unsent[key] = _Request(line, prompt.chars, most)
         self._unsent_bytes += len(line)
         if len(self._unsent) >= self._max_items or self._unsent_bytes >= min(
             _MAX_BYTES, self._api.max_bytes * 0.9
@@ -93,7 +99,7 @@ class BatchRounds:
         if self._unaffordable:
             needed = self._budget.spent(self._state.ledger) + self._unaffordable
             # What a round leaves of the budget would buy a smaller round, and so on for days.
-            if self._had_partial_round or not self._reserved:
+            if self._had_partial_round or not (self._unsent or self._submitted):
                 raise OverBudget(
                     f"a batch sets aside the most that it could cost, which passes {self._budget}", needed
                 )
@@ -102,8 +108,9 @@ class BatchRounds:
         await self._submit()
         return await self.collect()
 
-    def release_budget(self) -> None:
-        self._reserve(-self._reserved)
+    def drop_unsent(self) -> None:
+        self._unsent, self._unsent_bytes = {}, 0
+        self._budget.in_batches.pop(self, None)
 
     async def collect(self) -> bool:
         """Wait for every open batch, and keep its replies. Says whether there were any batches."""
@@ -130,15 +137,10 @@ class BatchRounds:
                 if not self._cancel:
                     raise JobStopped(f"a batch is gone ({error}). --cancel-batches gives it up") from None
             await self._discard(batch)
-        self.release_budget()
         self.waiting_for, self._unaffordable, self._submitted = None, 0, 0
         if batches:
             await self._learn_from_round(settled, len(batches), refused)
         return bool(batches)
-
-    def _reserve(self, amount: float) -> None:
-        self._reserved += amount
-        self._budget.in_batches += amount
 
     async def _submit(self) -> None:
         keys = list(self._unsent)
@@ -152,10 +154,13 @@ class BatchRounds:
                 if len(sent) == 1 or not isinstance(refusal, BatchTooLarge):
                     raise JobStopped(f"a batch was refused: {refusal}") from None
                 self._max_items = len(sent) // 2
-        self._unsent, self._unsent_bytes = {}, 0
+        self.drop_unsent()
 
     async def _create(self, keys: list[bytes]) -> None:
-        batch = self._state.batches.add(secrets.token_hex(12), ((key, self._unsent[key][1]) for key in keys))
+        batch = self._state.batches.add(
+            secrets.token_hex(12), ((key, self._unsent[key].prompt_chars) for key in keys)
+        )
+        self._budget.in_batches[batch.token] = sum(self._unsent[key].most_cost for key in keys)
         await self._state.sync()
         attempts = 0
 
@@ -164,7 +169,7 @@ class BatchRounds:
             attempts += 1
             if attempts > 1 and (found := await self._find(batch)).ids:
                 return found
-            created = await self._api.create([self._unsent[key][0] for key in keys], batch.token)
+            created = await self._api.create([self._unsent[key].line for key in keys], batch.token)
             return batch._replace(ids=[created], state="submitted")
 
         try:
@@ -173,7 +178,7 @@ class BatchRounds:
             raise JobStopped(f"the Batch API failed: {fault}") from None
         except CallFailed, JobStopped:
             if attempts == 1:  # The refusal is then certain.
-                self._state.batches.save(batch._replace(state="collected"))
+                await self._discard(batch)
             raise
         finally:
             await self._state.committed()
@@ -200,6 +205,7 @@ class BatchRounds:
         """Users' text does not stay on the account, once its replies are safe on our disk."""
         batch = batch._replace(ids=[] if batch.state == "guessed" else batch.ids, state="kept")
         self._state.batches.save(batch)
+        self._budget.in_batches.pop(batch.token, None)
         await self._state.sync()
         for batch_id in batch.ids:
             try:
@@ -215,7 +221,7 @@ class BatchRounds:
             raise self._stop
         self._max_batches = max(1, batches - len(refused)) if refused else 2 * self._max_batches
         self._fruitless = 0 if settled else self._fruitless + 1
-        if self._fruitless >= _FRUITLESS_ROUNDS[bool(refused)]:
+        if self._fruitless >= (_FULL_QUEUE_ROUNDS if refused else _FRUITLESS_ROUNDS):
             raise JobStopped(f"{self._fruitless} rounds of batches in a row ended with no reply")
         if refused and not settled:
             self._max_items = max(1, min(refused) // 2)
@@ -232,14 +238,14 @@ class BatchRounds:
         return settled
 
     def _keep(self, key: bytes, chars: int, outcome: Outcome, sent: Json) -> bool:
-        """Says whether the request is settled, one way or the other."""
+        """Says whether the request is settled, or has taught us which fields the model takes."""
         try:
             reply = interpret(self._backend.provider, outcome.status, outcome.body, {}, sent)
         except Declined as refusal:
             reply = refusal.as_reply()
         except TryAgain as fault:
             self._backend.note_reasoning()
-            return fault.cause is not Cause.PARAMETER and self._count_attempt(key, str(fault))
+            return fault.cause is Cause.PARAMETER or self._count_attempt(key, str(fault))
         except CallFailed as error:
             self._errors[key] = error
             return True

@@ -3,9 +3,10 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from code4uie.answer.llm.plan import Plan
 from code4uie.answer.llm.replies import ReplyCache
@@ -13,12 +14,24 @@ from code4uie.call.model import Reply
 from code4uie.errors import PromptTooLong
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
-from code4uie.records import Argument, EventMention, Problem, Record, loose
+from code4uie.records import LOOPED, Argument, EventMention, Problem, Record, loose
 from code4uie.split import cut, halves, join
 
 _MORE_ROOM = 4
 _SHORTEST_TO_SPLIT = 200
 _LONGER_THAN_ITS_EXAMPLES = 3_000
+
+
+class _Asked(NamedTuple):
+    prompt: Prompt
+    reply: Reply
+    needs_room: bool
+    """Whether the reply was cut off, and not because it was going round in circles."""
+
+    def explained(self, problems: tuple[Problem, ...]) -> tuple[Problem, ...]:
+        return tuple(
+            replace(p, detail=LOOPED) if p.kind == "cut-off" and not self.needs_room else p for p in problems
+        )
 
 
 class Pipeline:
@@ -32,70 +45,63 @@ class Pipeline:
             return replace(piece, problems=(problem,))
         can_split = len(piece.text) >= _SHORTEST_TO_SPLIT
         try:
-            result, needs_more = await self._extract(piece, picks)
+            result, last = await self._extract(piece, picks)
         except PromptTooLong:
             if picks and len(piece.text) < _LONGER_THAN_ITS_EXAMPLES:
                 return await self.run(piece, picks[: len(picks) // 2])
             if not can_split:
                 raise
             return await self._in_halves(piece, picks)
-        if needs_more and can_split and not piece.events:
+        if last.needs_room and can_split and not piece.events:
             return await self._in_halves(piece, picks)
+        if (lost := result.unanswered(self._plan.task.events_given)) and lost.kind != "declined":
+            self._replies.ask_again_next_run(last.prompt)
         return result
 
-    async def _extract(self, piece: Record, picks: Sequence[int]) -> tuple[Record, bool]:
-        """The result, and whether a shorter text would give a fuller one."""
-        asked: list[Prompt] = []
-        result, needs_more = await self._stages(piece, picks, asked)
-        if (lost := result.unanswered(self._plan.task.events_given)) and lost.kind != "declined":
-            self._replies.ask_again_next_run(asked[-1])
-        return result, needs_more
-
-    async def _stages(self, piece: Record, picks: Sequence[int], asked: list[Prompt]) -> tuple[Record, bool]:
+    async def _extract(self, piece: Record, picks: Sequence[int]) -> tuple[Record, _Asked]:
         plan, text = self._plan, piece.text
         started = perf_counter()
         prompt = plan.first_prompt(piece, picks)
         self.seconds["prompt"] += perf_counter() - started
-        reply, needs_more = await self._whole_reply(prompt, text, asked)
+        asked = await self._ask(prompt, text, urgent=False)
         problems: tuple[Problem, ...] = ()
-        if plan.stages == 2 and not reply.declined:
-            classes, problems = parse_imports(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
+        if plan.stages == 2 and not asked.reply.declined:
+            classes, problems = parse_imports(
+                asked.reply.text, text, plan.schema, plan.task, cut_off=asked.reply.cut_off
+            )
+            problems = asked.explained(problems)
             if not classes:
-                return plan.ground(self._nothing(piece, problems)), needs_more
-            second = plan.recipe.second_stage(text, picks, classes)
-            reply, needs_more = await self._whole_reply(second, text, asked)
+                return plan.ground(self._nothing(piece, problems)), asked
+            asked = await self._ask(plan.recipe.second_stage(text, picks, classes), text, urgent=True)
+        reply = asked.reply
         if reply.declined:
-            return self._nothing(piece, (Problem("declined", reply.text, 0, len(text)),)), False
+            return self._nothing(piece, (Problem("declined", reply.text, 0, len(text)),)), asked
         # So replies that came together are parsed together, and stored ones do not hog the loop.
         await asyncio.sleep(0)
         started = perf_counter()
         found = parse(reply.text, text, plan.schema, plan.task, cut_off=reply.cut_off)
-        if problems:
-            found = replace(found, problems=problems + found.problems)
+        if problems or reply.cut_off:
+            found = replace(found, problems=problems + asked.explained(found.problems))
         if piece.events:
             found = replace(found, events=(self._filled(piece.events[0], found),))
         parsed = perf_counter()
         result = plan.ground(found)
         self.seconds["parse"] += parsed - started
         self.seconds["ground"] += perf_counter() - parsed
-        return result, needs_more
+        return result, asked
 
     def _nothing(self, piece: Record, problems: tuple[Problem, ...]) -> Record:
         lists: dict[str, Any] = {kind: getattr(piece, kind) or () for kind in self._plan.task.kinds}
         return Record(piece.id, piece.text, problems=problems, **lists)
 
-    async def _whole_reply(self, prompt: Prompt, text: str, asked: list[Prompt]) -> tuple[Reply, bool]:
-        reply = await self._replies.ask(prompt, urgent=bool(asked))
-        asked.append(prompt)
-        if not reply.cut_off or _is_looping(reply.text, text):
-            return reply, False
-        roomier = replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM)
-        try:
-            longer = await self._replies.ask(roomier, urgent=True)
-        except PromptTooLong:
-            return reply, True
-        asked.append(roomier)
-        return longer, longer.cut_off and not _is_looping(longer.text, text)
+    async def _ask(self, prompt: Prompt, text: str, *, urgent: bool, may_grow: bool = True) -> _Asked:
+        reply = await self._replies.ask(prompt, urgent=urgent)
+        needs_room = reply.cut_off and not _is_looping(reply.text, text)
+        if needs_room and may_grow:
+            with suppress(PromptTooLong):
+                roomier = replace(prompt, max_tokens=prompt.max_tokens * _MORE_ROOM)
+                return await self._ask(roomier, text, urgent=True, may_grow=False)
+        return _Asked(prompt, reply, needs_room)
 
     async def _in_halves(self, piece: Record, picks: Sequence[int]) -> Record:
         spans = halves(piece.text)

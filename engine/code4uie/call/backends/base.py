@@ -67,11 +67,10 @@ class Backend(ABC):
 
     def learnt(self) -> Json:
         """What a job keeps, so that its next run need not pay to find it out again."""
-        return {"thinking": vars(self.thinking), "price": self.given_price}
+        return {"room to think": self.thinking.room}
 
     def restore(self, learnt: Json) -> None:
-        vars(self.thinking).update(learnt["thinking"])
-        self.given_price = self.given_price or learnt["price"]
+        self.thinking.room = max(self.thinking.room, learnt["room to think"])
 
     async def disconnect(self) -> None:  # noqa: B027
         """Called when no request has come for a while, just before the event loop ends."""

@@ -18,4 +18,4 @@ class CustomBackend(Backend):
         self.width = getattr(model, "width", None)
 
     async def complete(self, prompt: Prompt) -> Reply:
-        return await on_users_loop(self._model.complete(prompt))
+        return await on_users_loop(lambda: self._model.complete(prompt))

@@ -32,23 +32,23 @@ class Budget:
         self.limit = DEFAULT_BUDGET if limit is None else limit
         self.is_default = limit is None
         self.ledger = Ledger()
-        self.in_batches = 0.0
-        """The most that the batches which are not yet back may cost."""
+        self.in_batches: dict[object, float] = {}
+        """The most that each batch which is not yet back may cost."""
         self._released: asyncio.Event | None = None
 
     def __str__(self) -> str:
         return f"the {'default ' * self.is_default}budget of ${self.limit:g}"
 
-    def fuller(self, job: Ledger) -> Ledger:
+    def tighter(self, job: Ledger) -> Ledger:
         """The job's ledger or the extractor's, whichever is nearer to the limit."""
         return max(job, self.ledger, key=lambda ledger: ledger.spent)
 
     def spent(self, job: Ledger) -> float:
-        return self.fuller(job).spent + self.in_batches
+        return self.tighter(job).spent + sum(self.in_batches.values())
 
     def has_room(self, job: Ledger, amount: float) -> bool:
         used = max(self.ledger.spent + self.ledger.in_flight, job.spent + job.in_flight)
-        return not amount or used + self.in_batches + amount <= self.limit
+        return not amount or used + sum(self.in_batches.values()) + amount <= self.limit
 
     async def wait_for_room(self, job: Ledger, amount: float) -> None:
         """For one caller at a time. Calls in flight give back what they turn out not to cost."""
