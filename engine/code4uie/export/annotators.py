@@ -16,16 +16,6 @@ from code4uie.read.labelled.annotators import CHOICE_IS_JSON
 from code4uie.records import Attributes, Json, Mention, Record
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_LABEL_CONFIG = """\
-<View>
-  <Relations>
-{relations}  </Relations>
-  <Labels name="label" toName="text">
-{labels}  </Labels>
-  <Text name="text" value="$text"/>
-{attributes}</View>
-"""
-
 
 Arrow = tuple[str, int, int]
 
@@ -33,14 +23,11 @@ Arrow = tuple[str, int, int]
 def _labelled(record: Record, lost: Counter[str]) -> tuple[list[tuple[str, Mention]], list[Arrow]]:
     spans = NumberedSpans(record)
     labels = [(s.type if s.kind == "entity" else f"{s.kind}:{s.type}", s.mention) for s in spans.all]
-    relations = [
-        (_with_attributes(relation.type, relation.attributes), head, tail)
-        for relation, head, tail in spans.relations
-    ]
+    relations = [(_with_attributes(r.type, r.attributes), head, tail) for r, head, tail in spans.relations]
     roles = [(f"role:{role}", trigger, to) for _, trigger, fillers in spans.events for role, to in fillers]
-    lost["types that start with event:, span: or role: (they will not read back as they are)"] += sum(
-        span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all
-    ) + sum(label.startswith("role:") for label, _, _ in relations)
+    clashes = sum(span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all)
+    clashes += sum(label.startswith("role:") for label, _, _ in relations)
+    lost["types that start with event:, span: or role: (they will not read back as they are)"] += clashes
     return labels, relations + roles
 
 
@@ -90,14 +77,15 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
         return "".join(f'    <{tag} value="{xmltext.escaped(label, lost)}"/>\n' for label in sorted(labels))
 
     write_array(map(task, records), path)
-    config = _LABEL_CONFIG.format(
-        relations=choices("Relation", arrow_labels),
-        labels=choices("Label", span_labels),
-        attributes="".join(
-            f'  <Choices name="{xmltext.escaped(name, lost)}" toName="text" perRegion="true">\n'
-            f"{choices('Choice', options)}  </Choices>\n"
-            for name, options in values.items()
-        ),
+    controls = "".join(
+        f'  <Choices name="{xmltext.escaped(name, lost)}" toName="text" perRegion="true">\n'
+        f"{choices('Choice', options)}  </Choices>\n"
+        for name, options in values.items()
+    )
+    config = (
+        f"<View>\n  <Relations>\n{choices('Relation', arrow_labels)}  </Relations>\n"
+        f'  <Labels name="label" toName="text">\n{choices("Label", span_labels)}  </Labels>\n'
+        f'  <Text name="text" value="$text"/>\n{controls}</View>\n'
     )
     path.with_suffix(".label-config.xml").write_text(config, encoding="utf-8")
 

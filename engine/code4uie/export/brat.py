@@ -9,7 +9,7 @@ from string import digits
 
 import orjson
 
-from code4uie.export.spans import NumberedSpans, Span
+from code4uie.export.spans import NumberedSpans
 from code4uie.read.labelled.brat import NAMES_NOTE, SPAN_ONLY, UNTYPED
 from code4uie.records import Attributes, Mention, Record
 
@@ -49,11 +49,17 @@ class _Project:
         serial = count(1)
 
         def attribute_lines(target: str, attributes: Attributes | None) -> Iterator[str]:
-            return (f"A{next(serial)}\t{body}" for body in self._attributes(target, attributes))
+            """True and false are both values, since a flag's absence could not tell false from unknown."""
+            for label, value in (attributes or {}).items():
+                name, choices = self._word(label), (False, True) if isinstance(value, bool) else [value]
+                self._values[name].update(map(self._word, choices))
+                yield f"A{next(serial)}\t{name} {target} {self._word(value)}"
 
         for number, span in enumerate(spans.all, 1):
-            yield f"T{number}\t{self._type(span)} {self._fragments(span.mention)}"
+            name = self._word(span.type if span.kind == "event" else span.type or UNTYPED)
+            yield f"T{number}\t{name} {self._fragments(span.mention)}"
             if span.kind != "event":
+                self._entities.add(name)
                 yield from attribute_lines(f"T{number}", span.mention.attributes)
             if span.kind == "span":
                 self._values[SPAN_ONLY] = set()
@@ -68,12 +74,10 @@ class _Project:
             yield from attribute_lines(f"E{number}", event.attributes)
 
     def configuration(self) -> str:
+        relations = [f"{name}\tArg1:<ENTITY>, Arg2:<ENTITY>" for name in sorted(self._relations)]
         sections = {
             "entities": sorted(self._entities),
-            "relations": [
-                "<OVERLAP>\tArg1:<ANY>, Arg2:<ANY>, <OVL-TYPE>:<ANY>",
-                *(f"{name}\tArg1:<ENTITY>, Arg2:<ENTITY>" for name in sorted(self._relations)),
-            ],
+            "relations": ["<OVERLAP>\tArg1:<ANY>, Arg2:<ANY>, <OVL-TYPE>:<ANY>", *relations],
             "events": [
                 f"{name}\t" + ", ".join(f"{role}*:<ENTITY>" for role in sorted(roles))
                 for name, roles in sorted(self._roles.items())
@@ -94,12 +98,6 @@ class _Project:
     def _renamed(self) -> dict[str, object]:
         return {word: label for word, label in self._originals.items() if word != label}
 
-    def _type(self, span: Span) -> str:
-        if span.kind == "event":
-            return self._word(span.type)
-        self._entities.add(name := self._word(span.type or UNTYPED))
-        return name
-
     def _fragments(self, mention: Mention) -> str:
         """A line of the file cannot hold a line break, so brat splits a span at each."""
         lines = list(_LINE.finditer(mention.text))
@@ -118,13 +116,6 @@ class _Project:
             declared.add(role)
             repeats[role] += 1
             yield f" {role}{repeats[role] if repeats[role] > 1 else ''}:T{filler + 1}"
-
-    def _attributes(self, target: str, attributes: Attributes | None) -> Iterator[str]:
-        """True and false are both values, since a flag's absence could not tell false from unknown."""
-        for label, value in (attributes or {}).items():
-            name = self._word(label)
-            self._values[name].update(map(self._word, (False, True) if isinstance(value, bool) else [value]))
-            yield f"{name} {target} {self._word(value)}"
 
     def _word(self, label: object, ending: str = "") -> str:
         """A name of its own for each label, in the only characters that brat's configuration keeps."""

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import orjson
 from code4uie.export import xmltext
 from code4uie.export.context import Context
 from code4uie.export.spans import place
-from code4uie.records import Attributes, Mention, Record
+from code4uie.records import Attributes, Json, Mention, Record
 
 _SHARED_KEYS = {"label": "string", "kind": "string", "document": "string", "sentence": "string"}
 _SHARED_KEYS |= {"page": "int", "attributes": "string"}
@@ -22,19 +21,14 @@ _KEYS = {"node": _SHARED_KEYS | {"type": "string", "mentions": "int"}, "edge": _
 Data = Mapping[str, str | int | None]
 
 
-@dataclass(slots=True)
-class _Entity:
-    id: str
-    label: str
-    mentions: int = 0
-
-
 class _Graph:
     """Holds the entities. Event nodes and edges are never merged, so they leave as XML at once."""
 
     def __init__(self, lost: Counter[str]) -> None:
         self._lost = lost
-        self._entities: dict[tuple[str | None, str], _Entity] = {}
+        self._entities: dict[tuple[str | None, str], tuple[str, str]] = {}
+        """By type and caseless name: the node's id, and the name as it was first spelled."""
+        self._mentions: Counter[str] = Counter()
         self._serial = count()
 
     def add(self, record: Record) -> Iterator[str]:
@@ -42,12 +36,9 @@ class _Graph:
         context, nodes = Context(record), self._merge(record)
 
         def origin(attributes: Attributes | None, *mentions: Mention) -> Data:
-            return {
-                "document": record.id,
-                "sentence": context.sentence(*mentions),
-                "page": context.page(mentions[0]),
-                "attributes": orjson.dumps(attributes).decode() if attributes else None,
-            }
+            source: Json = {"document": record.id, "sentence": context.sentence(*mentions)}
+            values = orjson.dumps(attributes).decode() if attributes else None
+            return source | {"page": context.page(mentions[0]), "attributes": values}
 
         for relation in record.relations or ():
             data = {"label": relation.type, "kind": "relation"}
@@ -63,9 +54,9 @@ class _Graph:
                 yield self._edge(node, nodes[place(filler)], {**data, **origin(None, event.trigger, filler)})
 
     def entity_nodes(self) -> Iterator[str]:
-        for (type_, _), entity in self._entities.items():
-            data: Data = {"label": entity.label, "kind": "entity", "type": type_, "mentions": entity.mentions}
-            yield self._element("node", f'id="{entity.id}"', data)
+        for (type_, _), (node, label) in self._entities.items():
+            data: Data = {"label": label, "kind": "entity", "type": type_, "mentions": self._mentions[node]}
+            yield self._element("node", f'id="{node}"', data)
 
     def _merge(self, record: Record) -> dict[tuple[int, int, str | None], str]:
         """The node of each span. One with no type takes that of an entity at the same place."""
@@ -79,11 +70,10 @@ class _Graph:
             label = " ".join(mention.text.split())
             name = mention.type, label.casefold()
             if name not in self._entities:
-                self._entities[name] = _Entity(f"n{next(self._serial)}", label)
-            entity = self._entities[name]
-            entity.mentions += 1
-            nodes[place(mention)] = entity.id
-            nodes.setdefault((mention.start, mention.end, None), entity.id)
+                self._entities[name] = f"n{next(self._serial)}", label
+            node = nodes[place(mention)] = self._entities[name][0]
+            self._mentions[node] += 1
+            nodes.setdefault((mention.start, mention.end, None), node)
         return nodes
 
     def _edge(self, source: str, target: str, data: Data) -> str:

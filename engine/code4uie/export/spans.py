@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from code4uie.records import EventMention, Mention, Record, RelationMention
+from code4uie.records import EventMention, Mention, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +20,7 @@ class NumberedSpans:
     def __init__(self, record: Record) -> None:
         self.all = [Span("entity", entity.type or "", entity) for entity in record.entities or ()]
         self._numbers = {place(span.mention): number for number, span in enumerate(self.all)}
-        self.relations: list[tuple[RelationMention, int, int]] = [
-            (relation, self._number(relation.head), self._number(relation.tail))
-            for relation in record.relations or ()
-        ]
+        self.relations = [(r, self._number(r.head), self._number(r.tail)) for r in record.relations or ()]
         self.events: list[tuple[EventMention, int, list[tuple[str, int]]]] = []
         for event in record.events or ():
             fillers = [(argument.role, self._number(argument.mention)) for argument in event.arguments]

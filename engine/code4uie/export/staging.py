@@ -15,7 +15,8 @@ def staged(path: str | os.PathLike[str], *, folder: bool = False) -> Iterator[Pa
     """Give a draft of `path` to write. On success it takes its place, with any file written beside it."""
     target = Path(path).resolve()
     try:
-        _check_replaceable(target, folder=folder)
+        if target.exists():
+            _check_replaceable(target, folder=folder)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".code4uie-", dir=target.parent) as drafts:
             draft = Path(drafts, target.name)
@@ -29,8 +30,6 @@ def staged(path: str | os.PathLike[str], *, folder: bool = False) -> Iterator[Pa
 
 
 def _check_replaceable(target: Path, *, folder: bool) -> None:
-    if not target.exists():
-        return
     if not folder and not target.is_file():
         raise InputError(f"{target} is not a regular file. Name a file to write.")
     if folder and (not target.is_dir() or any(target.iterdir()) or target == Path.cwd()):

@@ -6,10 +6,9 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import orjson
 
@@ -32,20 +31,9 @@ _FORMULA = re.compile(r"(?![-+][\d.,]*\Z)(?:\s*[-=+@]|[\t\r])")
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
 
-@dataclass(frozen=True, slots=True)
-class _Table:
-    columns: dict[str, type]
-    spool: IO[bytes]
-
-    def __iter__(self) -> Iterator[list[Cell]]:
-        self.spool.seek(0)
-        for row in map(orjson.loads, self.spool):
-            yield [_cell(row.get(name), kind) for name, kind in self.columns.items()]
-
-
 @contextmanager
-def _table(records: Iterable[Record], folder: Path) -> Iterator[_Table]:
-    """The rows wait on disk, because the last record may still add a column or change one's type."""
+def _table(records: Iterable[Record], folder: Path) -> Iterator[tuple[dict[str, type], Iterator[list[Cell]]]]:
+    """Each column's type, and the rows. Those wait on disk, as the last record may still change a column."""
     seen: defaultdict[str, set[type]] = defaultdict(set)
     with tempfile.TemporaryFile(dir=folder) as spool:
         for row in chain.from_iterable(map(table_rows, records)):
@@ -55,7 +43,10 @@ def _table(records: Iterable[Record], folder: Path) -> Iterator[_Table]:
             if len(seen) > MAX_COLUMNS:
                 raise InputError(f"The meta fields would make a table of over {MAX_COLUMNS:,} columns.")
         names = [name for name in COLUMNS if name in seen] + [name for name in seen if name not in COLUMNS]
-        yield _Table({name: _common_type(seen[name]) for name in names} or _EMPTY_TABLE, spool)
+        columns = {name: _common_type(seen[name]) for name in names} or _EMPTY_TABLE
+        spool.seek(0)
+        rows = map(orjson.loads, spool)
+        yield columns, ([_cell(row.get(name), kind) for name, kind in columns.items()] for row in rows)
 
 
 def _would_round(value: object) -> bool:
@@ -70,11 +61,8 @@ def _common_type(types: set[type]) -> type:
     return types.pop() if types in ({bool}, {int}, {float}) else str
 
 
-def _cell(value: Any, kind: type) -> Cell:
-    if kind is str and not isinstance(value, str | None):
-        return orjson.dumps(value).decode()
-    cell: Cell = value
-    return cell
+def _cell(value: Cell, kind: type) -> Cell:
+    return orjson.dumps(value).decode() if kind is str and not isinstance(value, str | None) else value
 
 
 def write_csv(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
@@ -86,9 +74,8 @@ def write_csv(records: Iterable[Record], path: Path, lost: Counter[str]) -> None
 
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
     with _table(records, path.parent) as table, path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(inert, table.columns))
-        writer.writerows(map(inert, row) for row in table)
+        columns, rows = table
+        csv.writer(file).writerows(map(inert, row) for row in chain([list[Cell](columns)], rows))
 
 
 def write_xlsx(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
@@ -112,15 +99,15 @@ def write_xlsx(records: Iterable[Record], path: Path, lost: Counter[str]) -> Non
     def add_sheet() -> Any:
         sheet = book.create_sheet(f"results {len(book.worksheets) + 1}" if book.worksheets else "results")
         sheet.freeze_panes = "A2"
-        for number, (name, kind) in enumerate(table.columns.items(), 1):
+        for number, (name, kind) in enumerate(columns.items(), 1):
             width = 80 if name == "sentence" else 20 if kind is str else len(name) + 4
             sheet.column_dimensions[get_column_letter(number)].width = width
-        sheet.append([inert(sheet, name) for name in table.columns])
+        sheet.append([inert(sheet, name) for name in columns])
         return sheet
 
-    with _table(records, path.parent) as table:
+    with _table(records, path.parent) as (columns, rows):
         sheet = add_sheet()
-        for index, row in enumerate(table):
+        for index, row in enumerate(rows):
             if index and index % (SHEET_ROWS - 1) == 0:
                 sheet = add_sheet()
             sheet.append([inert(sheet, cell) for cell in row])
@@ -143,9 +130,8 @@ def write_parquet(records: Iterable[Record], path: Path, lost: Counter[str]) -> 
         from pyarrow.parquet import ParquetWriter
 
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    with _table(records, path.parent) as table:
-        schema = pa.schema({name: types[kind] for name, kind in table.columns.items()})
-        rows = iter(table)
+    with _table(records, path.parent) as (columns, rows):
+        schema = pa.schema({name: types[kind] for name, kind in columns.items()})
         with ParquetWriter(path, schema) as writer:
-            while group := list(islice(rows, ROW_GROUP)):
+            for group in batched(rows, ROW_GROUP, strict=False):
                 writer.write_batch(pa.record_batch(list(zip(*group, strict=True)), schema=schema))

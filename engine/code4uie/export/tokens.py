@@ -49,10 +49,8 @@ def _conll_lines(record: Record, lost: Counter[str]) -> Iterator[str]:
     entities = _outermost(record.entities or ())
     lost["nested or overlapping entities"] += len(record.entities or ()) - len(entities)
     cuts = _edges(entities)
-    sentences = [
-        list(_tokens(record.text, start, end, cuts))
-        for start, end in spans_of(Record(record.id, record.text, entities=tuple(entities)), "sentence")
-    ]
+    spans = spans_of(Record(record.id, record.text, entities=tuple(entities)), "sentence")
+    sentences = [list(_tokens(record.text, start, end, cuts)) for start, end in spans]
     starts = [start for sentence in sentences for start, _ in sentence]
     tags: dict[int, str] = {}
     for entity in entities:
@@ -98,9 +96,7 @@ def _spacy_tokens(text: str, entities: Sequence[Mention]) -> tuple[list[int], li
     edges = {0, len(text), *cuts, *chain.from_iterable(_tokens(text, 0, len(text), cuts))}
     # A space that opens or closes an entity must be a token too.
     rims = {offset for entity in entities for offset in (entity.start, entity.end - 1)}
-    starts: list[int] = []
-    words: list[str] = []
-    spaces: list[bool] = []
+    starts, words, spaces = [], [], list[bool]()
     for start, end in pairwise(sorted(edges)):
         if text[start] == " " and start not in rims and spaces and not spaces[-1]:
             spaces[-1] = True

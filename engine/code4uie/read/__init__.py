@@ -31,12 +31,12 @@ _MAX_OPENING_BAD_ROWS = 1000
 
 def read(sources: Source, **options: Any) -> Iterator[Record]:
     """The documents in files, folders, globs or URLs, with any labels. A bad row raises `InputError`."""
-    return map(_record_or_raise, read_rows(sources, **options))
+    return map(record_or_raise, read_rows(sources, **options))
 
 
-def _record_or_raise(row: Record | BadRow) -> Record:
+def record_or_raise(row: Record | BadRow, prefix: str = "") -> Record:
     if isinstance(row, BadRow):
-        raise InputError(str(row))
+        raise InputError(f"{prefix}{row}")
     return row
 
 

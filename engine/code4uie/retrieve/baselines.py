@@ -25,14 +25,12 @@ class Draws:
     event types that share a parent with the given event's."""
 
     def __init__(self, pool: Sequence[Record], method: str, schema: Schema, task: Task) -> None:
-        self._method = method
-        self._schema = schema
+        self._method, self._schema = method, schema
         self._everything = range(len(pool))
         self._by_class: defaultdict[str, list[int]] = defaultdict(list)
         for position, example in enumerate(pool if method != "random" else ()):
-            classes = (
-                schema.find(kind, item.type) for kind in task.kinds for item in getattr(example, kind) or ()
-            )
+            labels = ((kind, item.type) for kind in task.kinds for item in getattr(example, kind) or ())
+            classes = (schema.find(kind, label) for kind, label in labels)
             for name in dict.fromkeys(cls.name for cls in classes if cls):
                 self._by_class[name].append(position)
 
@@ -45,13 +43,10 @@ class Draws:
         random.shuffle(names)
         groups: list[Sequence[int]] = [self._by_class[name] for name in names] or [self._everything]
         drawn = zip_longest(*(random.sample(group, min(count, len(group))) for group in groups))
-        return [position for position in dict.fromkeys(chain.from_iterable(drawn)) if position is not None][
-            :count
-        ]
+        return [at for at in dict.fromkeys(chain.from_iterable(drawn)) if at is not None][:count]
 
     def _siblings(self, sentence: Record) -> list[str]:
         given = [cls for event in sentence.events or () if (cls := self._schema.find("events", event.type))]
-        family = [
-            name for name in self._by_class if self._schema[name].parent in {cls.parent for cls in given}
-        ]
+        parents = {cls.parent for cls in given}
+        family = [name for name in self._by_class if self._schema[name].parent in parents]
         return [name for name in family if self._schema[name] not in given] or family

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,7 @@ class Embedding:
 
     @staticmethod
     def write(pool: Sequence[Record], encode: Encode, folder: Path) -> None:
-        chunks = (range(at, min(at + 2048, len(pool))) for at in range(0, len(pool), 2048))
-        Graph.write(np.concatenate([encode([pool[at] for at in chunk]) for chunk in chunks]), folder)
+        Graph.write(np.concatenate([encode(chunk) for chunk in batched(pool, 2048, strict=False)]), folder)
 
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
         return list(self.graph.nearest(self.encode(sentences), count).tolist())
@@ -59,8 +59,7 @@ def anonymise(texts: Sequence[str], tagger: Any) -> list[str]:
     masked = {}
     for text, sentence in sentences.items():
         names: dict[tuple[str, str], str] = {}
-        seen: Counter[str] = Counter()
-        parts, at = [], 0
+        seen, parts, at = Counter[str](), [], 0
         for span in sentence.get_spans(tagger.label_type):
             if (span.tag, span.text) not in names:
                 names[span.tag, span.text] = f"[{span.tag}_{seen[span.tag]}]"
@@ -77,9 +76,8 @@ def _from_column(records: Sequence[Record], column: str) -> Vectors:
     except KeyError, ValueError, TypeError:
         vectors = np.empty(0, dtype=np.float32)
     if vectors.ndim != 2 or not np.isfinite(vectors).all():
-        raise InputError(
-            f"each example and document needs a list of numbers, all of one length, in {column!r}"
-        )
+        wanted = "a list of numbers, all of one length"
+        raise InputError(f"each example and document needs {wanted}, in {column!r}")
     return vectors
 
 

@@ -1,5 +1,6 @@
 """Nearest neighbours by Euclidean distance, through HNSW."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import hnswlib
@@ -34,15 +35,11 @@ class Graph:
         np.save(folder / "vectors.npy", vectors)
 
     def nearest(self, queries: Vectors, count: int) -> Positions:
-        if queries.shape[1] != self.vectors.shape[1]:
-            raise InputError(
-                f"the input's vectors have {queries.shape[1]} numbers, the examples' {self.vectors.shape[1]}"
-            )
+        if (given := queries.shape[1]) != (expected := self.vectors.shape[1]):
+            raise InputError(f"the input's vectors have {given} numbers, the examples' {expected}")
         if len(self.vectors) > _EXACT_UP_TO:
-            try:
+            with suppress(RuntimeError):  # Many equal vectors can leave fewer than `count` within reach.
                 return np.asarray(self._index.knn_query(queries, count, num_threads=1)[0], dtype=np.int64)
-            except RuntimeError:  # Many equal vectors can leave fewer than `count` within reach.
-                pass
         return self.exact(queries, count)
 
     def exact(self, queries: Vectors, count: int) -> Positions:

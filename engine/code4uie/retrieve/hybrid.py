@@ -7,7 +7,7 @@ a word counts for less once a pick has covered it, so that the picks together ex
 import re
 from array import array
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import batched, repeat
 from pathlib import Path
 
 import numpy as np
@@ -53,9 +53,7 @@ class Hybrid:
         texts = _write_words(pool, folder)
         StaticEncoder.write(encoder, texts, folder)
         encode = StaticEncoder(folder).encode
-        Graph.write(
-            np.concatenate([encode(texts[at : at + 1024]) for at in range(0, len(texts), 1024)]), folder
-        )
+        Graph.write(np.concatenate([encode(chunk) for chunk in batched(texts, 1024, strict=False)]), folder)
 
     def encode(self, sentences: Sequence[Record]) -> Vectors:
         return self._encoder.encode([sentence.text for sentence in sentences])
@@ -125,9 +123,8 @@ def _write_words(pool: Sequence[Record], folder: Path) -> list[str]:
     np.save(folder / "lengths.npy", lengths / lengths.mean())
     # A word's best examples have it inside a mention, and cost few tokens.
     order = np.lexsort((lengths[examples], -is_inside, words))
-    np.save(
-        folder / "postings.npy", _table(words[order], examples[order], len(weights) + 1, _POSTINGS_PER_WORD)
-    )
+    postings = _table(words[order], examples[order], len(weights) + 1, _POSTINGS_PER_WORD)
+    np.save(folder / "postings.npy", postings)
     order = np.lexsort((words, examples))
     np.save(folder / "example-words.npy", _table(examples[order], words[order], len(texts), _EXAMPLE_WORDS))
     return texts

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 from code4uie.errors import InputError
 from code4uie.options import Retrieval
-from code4uie.read import digest, read, rows_from
-from code4uie.records import BadRow, Record
+from code4uie.read import digest, read, record_or_raise, rows_from
+from code4uie.records import Record
 from code4uie.retrieve import folders
 from code4uie.retrieve.baselines import Draws, Fixed
 from code4uie.retrieve.pool import Pool, damaged, holds_only_an_index, is_index, write_pool
@@ -49,20 +49,17 @@ class Retriever:
 
 
 def open_pool(examples: Examples, column: str | None = None) -> Pool:
+    """The examples as a pool: an index as it is, and anything else through the cache."""
     sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
     if len(paths) == 1 and is_index(Path(paths[0])):
         return Pool(Path(paths[0]))
     paths = [Path(path, "examples.jsonl") if is_index(Path(path)) else path for path in paths]
-    records: Callable[[], Iterable[Record]]
     if paths:
-        key, records = digest(paths), lambda: read(paths)
-    else:
-        given = list(map(_good, rows_from(sources)))  # type: ignore[arg-type]
-        key, records = folders.name_for([record.to_json() for record in given]), lambda: given
-    return Pool(
-        folders.cached([key, column], lambda folder: write_pool(records(), folder, keep_column=column))
-    )
+        return _cached_pool([digest(paths), column], lambda: read(paths), column)
+    given = [record_or_raise(row, "example ") for row in rows_from(sources)]  # type: ignore[arg-type]
+    key = folders.name_for([record.to_json() for record in given])
+    return _cached_pool([key, column], lambda: given, column)
 
 
 def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:
@@ -77,9 +74,11 @@ def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:
     if all(useful) and not task.events_given:
         return pool
     key = [pool.fingerprint, task.kinds, task.events_given]
-    return Pool(
-        folders.cached(key, lambda folder: write_pool(filter(teaches, pool), folder, keep_column=column))
-    )
+    return _cached_pool(key, lambda: filter(teaches, pool), column)
+
+
+def _cached_pool(key: object, records: Callable[[], Iterable[Record]], column: str | None) -> Pool:
+    return Pool(folders.cached(key, lambda folder: write_pool(records(), folder, keep_column=column)))
 
 
 def open_search(pool: Pool, retriever: Retriever, schema: Schema, task: Task) -> Search:
@@ -95,8 +94,8 @@ def search_folder(pool: Pool, retriever: Retriever) -> Path:
 
     def build(folder: Path) -> None:
         log.info("Indexing %s example sentences, once", f"{len(pool):,}")
-        engine, encoder = _engine(retriever)
-        engine.write(pool, encoder, folder)
+        search_class, encoder = _class_and_encoder(retriever)
+        search_class.write(pool, encoder, folder)
 
     if built_retriever(pool) == retriever:
         return pool.folder / "search"
@@ -105,9 +104,9 @@ def search_folder(pool: Pool, retriever: Retriever) -> Path:
 
 
 def load_search(folder: Path, retriever: Retriever) -> Search:
-    engine, encoder = _engine(retriever)
+    search_class, encoder = _class_and_encoder(retriever)
     try:
-        search: Search = engine(folder, encoder)
+        search: Search = search_class(folder, encoder)
     except (OSError, ValueError, RuntimeError) as error:
         raise damaged(folder, error) from None
     return search
@@ -145,7 +144,7 @@ def _version_of(model: str | None) -> object:
     return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
-def _engine(retriever: Retriever) -> tuple[Any, Any]:
+def _class_and_encoder(retriever: Retriever) -> tuple[Any, Any]:
     """The class that builds and loads the search files, and its encoder. numpy is imported only now."""
     if retriever.retrieval == "hybrid" and not retriever.column:
         from code4uie.retrieve import hybrid, static
@@ -155,9 +154,3 @@ def _engine(retriever: Retriever) -> tuple[Any, Any]:
 
     anonymiser = retriever.anonymiser or DEFAULT_ANONYMISER if retriever.retrieval == "anonymous" else None
     return Embedding, encoder_for(retriever.encoder or DEFAULT_ENCODER, anonymiser)
-
-
-def _good(row: Record | BadRow) -> Record:
-    if isinstance(row, BadRow):
-        raise InputError(f"example {row}")
-    return row

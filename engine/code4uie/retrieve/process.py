@@ -57,7 +57,5 @@ if __name__ == "__main__":
     # It ends with its input, and so with its parent, however that ends.
     search = load_search(Path(sys.argv[1]), Retriever())
     for texts, count in map(orjson.loads, sys.stdin.buffer):
-        sys.stdout.buffer.write(
-            orjson.dumps(search.search([Record("", text) for text in texts], count)) + b"\n"
-        )
-        sys.stdout.buffer.flush()
+        found = search.search([Record("", text) for text in texts], count)
+        print(orjson.dumps(found).decode(), flush=True)

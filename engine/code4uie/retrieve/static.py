@@ -1,8 +1,9 @@
 """Sentence vectors with no torch: the IDF-weighted sum of a small model's input embeddings."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _DIMENSIONS = 64
 _SAMPLE = 20_000
 _MAX_CHARS = 2_000
+_is_word_table = re.compile(r".*word_embeddings\.weight|embeddings").fullmatch
 
 
 class StaticEncoder:
@@ -34,9 +36,7 @@ class StaticEncoder:
         sample = list(map(_word_tokenizer(folder), texts[:: 1 + len(texts) // _SAMPLE]))
         frequency = np.bincount([token for ids in sample for token in set(ids)], minlength=len(embeddings))
         weighted = embeddings * np.log((len(sample) + 1) / (frequency + 0.5)).astype(np.float32)[:, None]
-        vectors = np.concatenate(
-            [_pooled(weighted, sample[at : at + 512]) for at in range(0, len(sample), 512)]
-        )
+        vectors = np.concatenate([_pooled(weighted, chunk) for chunk in batched(sample, 512, strict=False)])
         directions = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))[1][:, -_DIMENSIONS:]
         np.save(folder / "static.npy", weighted @ directions.astype(np.float32))
 
@@ -57,7 +57,8 @@ def _word_tokenizer(folder: Path) -> Callable[[str], list[int]]:
     return lambda text: [*chain.from_iterable(map(of_word, text[:_MAX_CHARS].split()))] or [0]
 
 
-def _pooled(table: Vectors, ids: list[list[int]]) -> Vectors:
+def _pooled(table: Vectors, ids: Sequence[list[int]]) -> Vectors:
+    """For each list of token ids, the sum of those rows of the table, scaled to length 1."""
     starts = np.cumsum([0, *map(len, ids[:-1])])
     sums: Vectors = np.add.reduceat(table.take(np.fromiter(chain.from_iterable(ids), np.int64), 0), starts)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) + np.float32(1e-9)
@@ -73,11 +74,7 @@ def _load(model: str) -> tuple[dict[str, Any], Vectors]:
 
     try:
         with safe_open(fetch("model.safetensors"), framework="numpy") as weights:
-            tensors = weights.keys()
-            names = [
-                name for name in tensors if name.endswith("word_embeddings.weight") or name == "embeddings"
-            ]
-            if not names:
+            if not (names := [*filter(_is_word_table, weights.keys())]):
                 raise ValueError("it has no table of word embeddings")
             tokenizer = orjson.loads(Path(fetch("tokenizer.json")).read_bytes())
             return tokenizer, weights.get_tensor(names[0]).astype(np.float32)

@@ -30,6 +30,5 @@ def load_schema(source: SchemaSource) -> Schema:
         with shipped.get(str(source).lower(), Path(source)).open("rb") as file:
             return parse_schema(file.read(MAX_BYTES + 1), str(source))
     except OSError as error:
-        raise InputError(
-            f"{source}: {error.strerror}. A schema is a Python file or one of: {', '.join(shipped)}"
-        ) from None
+        advice = f"A schema is a Python file or one of: {', '.join(shipped)}"
+        raise InputError(f"{source}: {error.strerror}. {advice}") from None

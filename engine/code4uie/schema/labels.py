@@ -65,10 +65,8 @@ def _class(kind: Kind, uses: list[Use], taken: set[str]) -> Class:
     name = label if plain else "".join(word[0].upper() + word[1:] for word in _words(label))
     fields = {"trigger"}
     spellings = {loose(use.role): use.role for use in reversed(uses) if use.role}
-    roles = tuple(
-        Role(_free_name("_".join(_words(role)).lower(), "_role", fields), role)
-        for role in sorted(spellings.values())
-    )
+    labels = sorted(spellings.values())
+    roles = tuple(Role(_free_name("_".join(_words(role)).lower(), "_role", fields), role) for role in labels)
     attributes = []
     for attribute in sorted({use.attribute for use in uses if use.attribute}):
         values = tuple(use.value for use in uses if use.attribute == attribute)
@@ -86,6 +84,7 @@ def _words(label: str) -> list[str]:
 
 
 def _free_name(name: str, affix: str, taken: set[str]) -> str:
+    """`name`, with `affix` added until it is an identifier that is no keyword and is not yet taken."""
     if not name.isidentifier():
         name = affix.lstrip("_") + name
     while keyword.iskeyword(name) or loose(name) in taken:

@@ -27,8 +27,7 @@ def source_of(classes: Iterable[type]) -> str:
         lines.append(repr(cls.__doc__ or ""))
         docs = _field_docs(cls)
         for name, annotation in inspect.get_annotations(cls).items():
-            lines.append(f"{name}: {spell(annotation)}{_default(cls, name)}")
-            lines.append(repr(docs.get(name, "")))
+            lines += f"{name}: {spell(annotation)}{_default(cls, name)}", repr(docs.get(name, ""))
         blocks[cls] = "\n    ".join(lines)
 
     def spell(annotation: Any) -> str:

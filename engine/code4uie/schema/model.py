@@ -88,10 +88,7 @@ class Schema:
         return self._of_any_kind.get(spelling) or self._of_any_kind.get(loose(spelling), ())
 
     def labels_by_spelling(self) -> dict[Kind, dict[str, str]]:
-        return {
-            kind: {loose(spelling): cls.label for spelling, cls in found.items()}
-            for kind, found in self._spellings.items()
-        }
+        return {kind: {loose(s): c.label for s, c in self._spellings[kind].items()} for kind in BASE_OF_KIND}
 
     def of_kind(self, *kinds: Kind) -> tuple[Class, ...]:
         return tuple(cls for cls in self.classes if cls.kind in kinds)
@@ -103,11 +100,9 @@ class Schema:
     def fillers(self, role: Role) -> tuple[Class, ...]:
         """The entity classes that a role admits."""
         if role.types not in self._fillers:
-            self._fillers[role.types] = tuple(
-                cls
-                for cls in self.of_kind("entities")
-                if not cls.abstract and (not role.types or set(role.types) & set(self.lineage(cls.name)))
-            )
+            concrete = (cls for cls in self.of_kind("entities") if not cls.abstract)
+            admitted = (c for c in concrete if not role.types or set(role.types) & set(self.lineage(c.name)))
+            self._fillers[role.types] = tuple(admitted)
         return self._fillers[role.types]
 
     def implied(self, role: Role) -> Class | None:
@@ -143,8 +138,7 @@ class Schema:
             classes = [cls for cls in self.of_kind(kind) if not cls.abstract]
             exact = {cls.name: cls for cls in classes} | {cls.label: cls for cls in classes}
             # Some corpora put the parent first: `Life:Die`.
-            qualified = {
-                loose(self[c.parent].label + c.label): c for c in classes if c.parent in self._by_name
-            }
+            children = (cls for cls in classes if cls.parent in self._by_name)
+            qualified = {loose(self[cls.parent].label + cls.label): cls for cls in children}
             spellings[kind] = qualified | {loose(spelling): cls for spelling, cls in exact.items()} | exact
         return spellings

@@ -57,11 +57,8 @@ class _Reader:
             self._classes[cls.name] = cls
         for name, where in self._references:
             if name not in self._classes or self._classes[name].kind != "entities":
-                raise self._error(
-                    where,
-                    f"{name} is no entity class of this schema. "
-                    "A field holds entity classes, Entity (any span), bool or Literal[...]",
-                )
+                advice = "A field holds entity classes, Entity (any span), bool or Literal[...]"
+                raise self._error(where, f"{name} is no entity class of this schema. {advice}")
         classes = tuple(self._classes.values())
         kinds = tuple(kind for kind in KINDS if any(cls.kind == kind and not cls.abstract for cls in classes))
         if not kinds:
@@ -71,9 +68,8 @@ class _Reader:
     def _class(self, node: ast.ClassDef) -> Class:
         base = _name(node.bases[0]) if len(node.bases) == 1 else ""
         if base not in self._depths:
-            raise self._error(
-                node, f"{node.name} must inherit from one of Entity, Relation, Event or a class above it"
-            )
+            bases = "Entity, Relation, Event or a class above it"
+            raise self._error(node, f"{node.name} must inherit from one of {bases}")
         self._depths[node.name] = self._depths[base] + 1
         if self._depths[node.name] > MAX_DEPTH:
             raise self._error(node, f"classes may be nested at most {MAX_DEPTH} deep")
@@ -95,9 +91,8 @@ class _Reader:
             fields[field.name] = field
         roles = tuple(field for field in fields.values() if isinstance(field, Role))
         attributes = tuple(field for field in fields.values() if isinstance(field, Attribute))
-        return Class(
-            node.name, label, kind, base, _one_line(ast.get_docstring(node)), abstract, roles, attributes
-        )
+        doc = _one_line(ast.get_docstring(node))
+        return Class(node.name, label, kind, base, doc, abstract, roles, attributes)
 
     def _fields(self, node: ast.ClassDef) -> Iterator[tuple[ast.stmt, Role | Attribute]]:
         for statement, following in zip_longest(node.body, node.body[1:]):
@@ -167,9 +162,8 @@ class _Reader:
         try:
             return ast.literal_eval(node)
         except ValueError, TypeError:
-            raise self._error(
-                node, f"{ast.unparse(node)} must be a plain value: a schema is never run"
-            ) from None
+            message = f"{ast.unparse(node)} must be a plain value: a schema is never run"
+            raise self._error(node, message) from None
 
     def _error(self, node: ast.AST, message: str) -> InputError:
         return InputError(f"{self._origin}:{getattr(node, 'lineno', 1)}: {message}")

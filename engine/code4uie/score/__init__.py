@@ -6,19 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from code4uie.errors import InputError
-from code4uie.records import Argument, EventMention, Json, Kind, Mention, Record, RelationMention, loose
+from code4uie.records import Argument, EventMention, Json, Mention, Record, RelationMention, loose
 from code4uie.task import Task
 
 Key = tuple[Any, ...]
 HeadFinder = Callable[[str, Mention], int]
 """Gives the offset of a mention's head word in a text."""
 
-_KIND_OF: dict[str, Kind] = {
-    "entities": "entities",
-    "relations": "relations",
-    "triggers": "events",
-    "arguments": "events",
-}
+_KIND_OF = {"entities": "entities", "relations": "relations", "triggers": "events", "arguments": "events"}
+"""The kind of label that each measure scores."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +92,7 @@ def argument_key(event: EventMention, argument: Argument) -> Key:
 
 def measures_of(task: Task) -> tuple[str, ...]:
     skipped = {"triggers"} if task.events_given else set() if task.with_roles else {"arguments"}
-    return tuple(
-        measure for measure, kind in _KIND_OF.items() if kind in task.kinds and measure not in skipped
-    )
+    return tuple(m for m, kind in _KIND_OF.items() if kind in task.kinds and m not in skipped)
 
 
 def respelled(record: Record, labels: Mapping[str, Mapping[str, str]]) -> Record:

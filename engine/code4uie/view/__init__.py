@@ -30,27 +30,22 @@ def write_page(
         evaluation = score(results, truth, measures)
         entries = _against_gold(results, truth, evaluation)
     with staged(path) as draft, draft.open("wb") as file:
-        page.write(entries, file, evaluation)
+        page.write(entries, file, evaluation.to_json() if evaluation else None)
 
 
 def record_html(record: Record) -> str:
     """A fragment with its own styles and no script."""
-    body = card(record, findings(record), Palette())
+    style, body = page.asset("card.css"), card(record, findings(record), Palette())
     # Notebooks would typeset whatever lies between two dollar signs.
-    return (
-        f'<style>{page.asset("card.css")}</style><div class="c4u tex2jax_ignore mathjax_ignore">{body}</div>'
-    )
+    return f'<style>{style}</style><div class="c4u tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def _against_gold(results: list[Record], gold: list[Record], evaluation: Evaluation) -> Iterator[Entry]:
     scored = set()
     for result, expected in paired(results, gold):
         found = judged(result, expected, evaluation.by_type.keys())
-        if result is None:
-            yield Entry(expected, found, "no result")
-        else:
-            scored.add(result.id)
-            yield Entry(result, found)
+        scored.add(result and result.id)
+        yield Entry(result, found) if result else Entry(expected, found, "no result")
     for result in results:
         if result.id not in scored:
             yield Entry(result, findings(result), "not in the gold")

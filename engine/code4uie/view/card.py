@@ -48,21 +48,20 @@ def card(record: Record, found: Sequence[Finding], palette: Palette, note: str =
         header += f'<span class="c4u-note">{note}</span>'
     for name, value in record.meta.items():
         if name != "page_starts":
-            header += f"<span><i>{_escape(name)}</i> {_escape(_shortened(str(value)))}</span>"
+            shown = text if len(text := str(value)) <= MAX_META else text[:MAX_META] + "…"
+            header += f"<span><i>{_escape(name)}</i> {_escape(shown)}</span>"
     rows = [_row(finding, palette) for finding in found if finding.group != "entities"]
     rows += (_problem_row(problem, palette) for problem in record.problems)
-    text = "".join(_marked_up(record.text, list(_marks(record, found, palette))))
+    marked = "".join(_marked_up(record.text, list(_marks(record, found, palette))))
+    body = f'<div class="c4u-text" dir="auto">{marked}</div>'
     listing = f"<ul>{''.join(rows)}</ul>" if rows else ""
-    return (
-        f'<article><header>{header}</header><div class="c4u-text" dir="auto">{text}</div>{listing}</article>'
-    )
+    return f"<article><header>{header}</header>{body}{listing}</article>"
 
 
 def _marks(record: Record, found: Sequence[Finding], palette: Palette) -> Iterator[_Mark]:
     """Entities and triggers are filled. Any other span is underlined."""
-    filled = [finding for finding in found if finding.group in ("entities", "triggers")]
     shown = set()
-    for finding in filled:
+    for finding in (each for each in found if each.group in ("entities", "triggers")):
         (mention,) = finding.mentions
         shown.add((mention.start, mention.end))
         label = _label(finding) + _attribute_text(mention.attributes)
@@ -104,9 +103,8 @@ def _marked_up(text: str, marks: list[_Mark]) -> Iterator[str]:
 
 
 def _row(finding: Finding, palette: Palette) -> str:
-    tag = (
-        f"<b {_styled(finding, palette)}>{_escape(_label(finding) + _attribute_text(finding.attributes))}</b>"
-    )
+    label = _label(finding) + _attribute_text(finding.attributes)
+    tag = f"<b {_styled(finding, palette)}>{_escape(label)}</b>"
     if finding.group == "relations":
         head, tail = map(_quote, finding.mentions)
         return f"<li>{head} {tag} {tail}</li>"
@@ -127,10 +125,9 @@ def _problem_row(problem: Problem, palette: Palette) -> str:
 
 
 def _quote(mention: Mention) -> str:
-    title = _escape(
-        f"{mention.type or ''} {mention.start}-{mention.end}{_attribute_text(mention.attributes)}"
-    )
-    return f'<q data-at="{mention.start}-{mention.end}" title="{title.strip()}">{_escape(mention.text)}</q>'
+    span = f"{mention.start}-{mention.end}"
+    title = _escape(f"{mention.type or ''} {span}{_attribute_text(mention.attributes)}").strip()
+    return f'<q data-at="{span}" title="{title}">{_escape(mention.text)}</q>'
 
 
 def _styled(finding: Finding, palette: Palette) -> str:
@@ -146,10 +143,6 @@ def _label(finding: Finding) -> str:
 
 def _attribute_text(attributes: Attributes | None) -> str:
     return "".join(f" · {name}={value}" for name, value in (attributes or {}).items() if value is not None)
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= MAX_META else text[:MAX_META] + "…"
 
 
 def _escape(text: str) -> str:

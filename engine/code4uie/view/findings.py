@@ -48,9 +48,8 @@ def judged(result: Record | None, gold: Record, measures: Collection[str]) -> li
         if finding.group not in measures or finding.group not in labelled:
             return finding
         identity = finding.group, finding.key
-        verdict: Verdict = (
-            "false" if identity not in right_keys else "correct" if identity in given_keys else "missed"
-        )
+        if_in_gold: Verdict = "correct" if identity in given_keys else "missed"
+        verdict = if_in_gold if identity in right_keys else "false"
         return replace(finding, verdict=verdict, arguments=tuple(map(judge, finding.arguments)))
 
     listed = list(map(judge, given))
@@ -65,7 +64,5 @@ def judged(result: Record | None, gold: Record, measures: Collection[str]) -> li
 
 
 def _event(event: EventMention) -> Finding:
-    arguments = tuple(
-        Finding("arguments", a.role, argument_key(event, a), (a.mention,)) for a in event.arguments
-    )
-    return Finding("triggers", event.type, key(event), (event.trigger,), event.attributes, arguments)
+    roles = tuple(Finding("arguments", a.role, argument_key(event, a), (a.mention,)) for a in event.arguments)
+    return Finding("triggers", event.type, key(event), (event.trigger,), event.attributes, roles)

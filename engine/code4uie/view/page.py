@@ -1,4 +1,4 @@
-"""The page: a plain index that search and filters run on, and cards that are unpacked only when shown."""
+"""The viewer's HTML page: a plain index for search and filters, and zipped cards to unpack when shown."""
 
 import base64
 import gzip
@@ -12,7 +12,6 @@ from typing import BinaryIO, NamedTuple
 import orjson
 
 from code4uie.records import Json, Record
-from code4uie.score import Evaluation
 from code4uie.view.card import Palette, card
 from code4uie.view.findings import Finding, flattened
 
@@ -34,63 +33,54 @@ def asset(name: str) -> str:
     return (files("code4uie.view") / name).read_text(encoding="utf-8")
 
 
-def write(entries: Iterable[Entry], file: BinaryIO, evaluation: Evaluation | None) -> None:
+def write(entries: Iterable[Entry], file: BinaryIO, gold: Json | None) -> None:
+    """`gold` holds the scores, where the results were compared with gold labels."""
     script = asset("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     fields = {"style": asset("card.css") + asset("page.css"), "script": script, "digest": digest}
     top, bottom = (Template(part).substitute(fields) for part in asset("page.html").split("<!-- data -->"))
     file.write(top.encode())
-    contents = _Contents(file)
-    for entry in entries:
-        contents.add(entry)
-    contents.flush()
-    file.write(_json_element("summary", contents.summary(evaluation)))
+    file.write(_json_element("summary", _write_chunks(entries, file) | {"gold": gold}))
     file.write(bottom.encode())
 
 
-class _Contents:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._palette = Palette()
-        self._counts: Counter[Tag] = Counter()
-        self._documents = 0
-        self._index: list[tuple[str, str, list[Tag]]] = []
-        self._cards: list[str] = []
-        self._pending = 0
+def _write_chunks(entries: Iterable[Entry], file: BinaryIO) -> Json:
+    """Write the documents a few at a time. Returns the counts of documents and labels."""
+    palette, counts = Palette(), Counter[Tag]()
+    index: list[tuple[str, str, list[Tag]]] = []
+    cards: list[str] = []
+    documents = characters = 0
+    for record, found, note in entries:
+        tags = list(_tags(record, found, palette))
+        counts.update(tags)
+        documents += 1
+        if file.tell() + len(record.text) <= MAX_PAGE_BYTES:
+            index.append((record.id, record.text, sorted(set(tags))))
+            cards.append(card(record, found, palette, note))
+            if (characters := characters + len(cards[-1])) >= _CHUNK_CHARACTERS:
+                file.write(_chunk(index, cards))
+                index, cards, characters = [], [], 0
+    file.write(_chunk(index, cards))
+    types: list[Json] = [swatch._asdict() | {"counts": {}} for swatch in palette.swatches.values()]
+    for (number, verdict), count in counts.items():
+        types[number]["counts"][verdict] = count
+    return {"documents": documents, "types": types}
 
-    def add(self, entry: Entry) -> None:
-        record = entry.record
-        tags = list(self._tags(entry))
-        self._counts.update(tags)
-        self._documents += 1
-        if self._file.tell() + len(record.text) > MAX_PAGE_BYTES:
-            return
-        self._index.append((record.id, record.text, sorted(set(tags))))
-        self._cards.append(card(record, entry.found, self._palette, entry.note))
-        self._pending += len(self._cards[-1])
-        if self._pending >= _CHUNK_CHARACTERS:
-            self.flush()
 
-    def flush(self) -> None:
-        packed = base64.b64encode(gzip.compress(orjson.dumps(self._cards), compresslevel=4, mtime=0))
-        self._file.write(_json_element("chunk", {"index": self._index, "cards": packed.decode()}))
-        self._index, self._cards, self._pending = [], [], 0
+def _chunk(index: Sequence[object], cards: list[str]) -> bytes:
+    packed = base64.b64encode(gzip.compress(orjson.dumps(cards), compresslevel=4, mtime=0))
+    return _json_element("chunk", {"index": index, "cards": packed.decode()})
 
-    def summary(self, evaluation: Evaluation | None) -> Json:
-        types: list[Json] = [swatch._asdict() | {"counts": {}} for swatch in self._palette.swatches.values()]
-        for (number, verdict), count in self._counts.items():
-            types[number]["counts"][verdict] = count
-        return {"documents": self._documents, "types": types, "gold": evaluation and evaluation.to_json()}
 
-    def _tags(self, entry: Entry) -> Iterator[Tag]:
-        scored = set()
-        for finding in flattened(entry.found):
-            # The scorer counts a repeated label once.
-            if finding.verdict == "found" or (finding.group, finding.key) not in scored:
-                scored.add((finding.group, finding.key))
-                yield self._palette.swatch(finding.group, finding.label).number, finding.verdict
-        for problem in entry.record.problems:
-            yield self._palette.swatch("problems", problem.kind).number, "problem"
+def _tags(record: Record, found: Sequence[Finding], palette: Palette) -> Iterator[Tag]:
+    scored = set()
+    for finding in flattened(found):
+        # The scorer counts a repeated label once.
+        if finding.verdict == "found" or (finding.group, finding.key) not in scored:
+            scored.add((finding.group, finding.key))
+            yield palette.swatch(finding.group, finding.label).number, finding.verdict
+    for problem in record.problems:
+        yield palette.swatch("problems", problem.kind).number, "problem"
 
 
 def _json_element(name: str, value: Json) -> bytes:
