@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from code4uie.errors import InputError
 from code4uie.read import digest, read, read_rows, rows_from
-from code4uie.read.limits import MAX_DOCUMENT_CHARACTERS, MAX_LINE_BYTES
+from code4uie.read.limits import MAX_DOCUMENT_CHARS, MAX_LINE_BYTES
 from code4uie.records import BadRow, Record
 
 ROWS = [{"id": "007", "text": "Zoë joined\u2028Acme.", "year": 1843}, {"id": 8, "text": ""}]
@@ -179,7 +179,7 @@ def test_a_bad_file_among_many_is_a_bad_row():
 
 
 def test_limits():
-    rows = [b'{"text": "%s"}' % (b"a" * size) for size in (MAX_DOCUMENT_CHARACTERS + 1, MAX_LINE_BYTES, 1)]
+    rows = [b'{"text": "%s"}' % (b"a" * size) for size in (MAX_DOCUMENT_CHARS + 1, MAX_LINE_BYTES, 1)]
     assert outline(write("a.jsonl", b"\n".join(rows))) == [
         "a.jsonl:1: the document is longer than the limit of 10,000,000 characters",
         "a.jsonl:2: the line is longer than the limit of 64 MiB",

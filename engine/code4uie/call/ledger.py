@@ -36,9 +36,7 @@ class Ledger:
         self.output_tokens += usage.output
         self.cached_tokens += usage.cache_read
         self.cost += discount * cost
-        self.billed_tokens = [
-            old + discount * new for old, new in zip(self.billed_tokens, usage, strict=True)
-        ]
+        self.billed_tokens = [old + discount * usage[at] for at, old in enumerate(self.billed_tokens)]
         if prompt_chars and usage.input:
             self.measured_chars += prompt_chars
             self.measured_tokens += usage.input

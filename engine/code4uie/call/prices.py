@@ -1,6 +1,7 @@
 """What a model's tokens cost."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import product
@@ -81,20 +82,17 @@ def listed_prices(model: str, url: str, provider_id: str | None) -> Prices | Non
     places: tuple[dict[str, str], ...] = {"provider_api_url": url}, {"provider_id": provider_id or ""}, {}
     for where, name in product(places, (model, model.rpartition("/")[2])):
         prices = Prices("listed", cache(partial(rates_at, name, where)))
-        try:
+        with suppress(LookupError):
             # A list's zero is a gap or someone else's offer, and would lift the cap.
             if not prices.is_free:
                 return prices
-        except LookupError:
-            continue
     return None
 
 
 def price_note(basis: str | None) -> str:
     """What to say beside a sum that rests on the assumed price."""
-    return f" (no price is listed, so this one is {basis}; --price gives the real one, or 0,0)" * (
-        basis == ASSUMED.basis
-    )
+    note = f" (no price is listed, so this one is {basis}; --price gives the real one, or 0,0)"
+    return note if basis == ASSUMED.basis else ""
 
 
 def dollars(amount: float) -> str:

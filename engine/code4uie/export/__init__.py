@@ -3,8 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from code4uie.errors import InputError
 from code4uie.export import annotators, brat, graphml, jsonfiles, tables, tokens
@@ -29,8 +29,7 @@ _PARTS: dict[str, Callable[[Record], int]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Format:
+class _Format(NamedTuple):
     write: Callable[[Iterable[Record], Path, Counter[str]], None]
     suffixes: tuple[str, ...]
     lacks: tuple[str, ...]
@@ -65,8 +64,7 @@ def write(records: Iterable[Record], path: str | os.PathLike[str], *, to: str | 
         raise InputError(f"The name {file.name} does not tell the format. Give --to one of: {known}.")
     if name not in _FORMATS:
         raise InputError(f"There is no format '{name}'. The formats are: {known}.")
-    chosen = _FORMATS[name]
-    lost: Counter[str] = Counter()
+    chosen, lost = _FORMATS[name], Counter[str]()
     with staged(path, folder=name == "brat") as draft:
         chosen.write(_counting(records, chosen.lacks, lost), draft, lost)
     return +lost

@@ -39,7 +39,9 @@ def _table(records: Iterable[Record], folder: Path) -> Iterator[tuple[dict[str, 
         for row in chain.from_iterable(map(table_rows, records)):
             spool.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
             for name, value in row.items():
-                seen[name].add(type(value) if not _would_round(value) else str)
+                # Long whole numbers are ids, whose last digits a spreadsheet or a float column would zero.
+                is_long = isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS
+                seen[name].add(str if is_long else type(value))
             if len(seen) > MAX_COLUMNS:
                 raise InputError(f"The meta fields would make a table of over {MAX_COLUMNS:,} columns.")
         names = [name for name in COLUMNS if name in seen] + [name for name in seen if name not in COLUMNS]
@@ -47,11 +49,6 @@ def _table(records: Iterable[Record], folder: Path) -> Iterator[tuple[dict[str, 
         spool.seek(0)
         rows = map(orjson.loads, spool)
         yield columns, ([_cell(row.get(name), kind) for name, kind in columns.items()] for row in rows)
-
-
-def _would_round(value: object) -> bool:
-    """Long whole numbers are ids, whose last digits a spreadsheet or a float column would zero."""
-    return isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS
 
 
 def _common_type(types: set[type]) -> type:

@@ -24,9 +24,7 @@ _LAYOUT = r"""
 """
 has_layout = re.compile(_LAYOUT, re.VERBOSE | re.MULTILINE).search
 # A hyphen at the end of a line may be the word's own, so words are compared without any.
-_layout_and_hyphens = re.compile(
-    rf"{_LAYOUT} | (?<=[^\W\d_])[-‐](?=[^\W\d_])", re.VERBOSE | re.MULTILINE
-).finditer
+_LAYOUT_AND_HYPHENS = re.compile(rf"{_LAYOUT} | (?<=[^\W\d_])[-‐](?=[^\W\d_])", re.VERBOSE | re.MULTILINE)
 
 
 class _Folding(dict[int, str]):
@@ -57,14 +55,13 @@ def fold(text: str) -> str:
 
 def blank_layout(text: str) -> str:
     """The text with spaces in place of markup and hyphens. `10<sup>6` keeps its tag, lest it read as 106."""
-    parts: list[str] = []
-    at = 0
-    for match in _layout_and_hyphens(text):
+
+    def blank(match: re.Match[str]) -> str:
         start, end = match.span()
-        if not (text[start - 1 : start].isdigit() and text[end : end + 1].isdigit()):
-            parts += text[at:start], " " * (end - start)
-            at = end
-    return "".join(parts) + text[at:]
+        is_in_number = text[start - 1 : start].isdigit() and text[end : end + 1].isdigit()
+        return match[0] if is_in_number else " " * (end - start)
+
+    return _LAYOUT_AND_HYPHENS.sub(blank, text)
 
 
 class Folded:

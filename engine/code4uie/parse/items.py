@@ -5,16 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from code4uie.parse.calls import NAMELESS, OPAQUE, Broken, Call
-from code4uie.records import (
-    UNPLACED,
-    Argument,
-    Attributes,
-    EventMention,
-    Kind,
-    Mention,
-    RelationMention,
-    loose,
-)
+from code4uie.records import UNPLACED, Argument, Attributes, EventMention, Mention, RelationMention, loose
 from code4uie.schema.model import Attribute, Class, Role, Schema
 from code4uie.task import Task
 
@@ -37,9 +28,8 @@ class Items:
     """Collects the items of one reply. A bad item, or a bad argument, is dropped and noted."""
 
     def __init__(self, schema: Schema, task: Task, calls: Iterable[Call | Broken]) -> None:
-        self._schema = schema
-        self._task = task
-        self.found: dict[Kind, list[Any]] = {kind: [] for kind in task.kinds}
+        self._schema, self._task = schema, task
+        self.found: dict[str, list[Any]] = {kind: [] for kind in task.kinds}
         self.problems: list[tuple[str, str]] = []
         self.broken: set[tuple[str, str]] = set()
         """The problems that are about code which does not parse."""
@@ -52,8 +42,7 @@ class Items:
                 self.broken.add(self.problems[-1])
 
     def _add(self, call: Call) -> None:
-        cls = self._class_of(call.name, call)
-        if cls is None:
+        if not (cls := self._class_of(call.name, call)):
             self._add_unknown(call)
             return
         self.recognised += 1

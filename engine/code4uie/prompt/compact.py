@@ -21,10 +21,8 @@ class CompactRecipe(Recipe):
         super().__init__(schema, task, pool, version=version)
         self._shot = lru_cache(maxsize=20_000)(lambda pick: self._worked(pool[pick]))
         classes = "\n".join(self._line(cls, with_fields=False) for cls in self.classes)
-        self._first_header = (
-            f"{classes}\n# Which classes occur in text? "
-            f"Answer in one line: from {self.module} import <their names, or None>"
-        )
+        answer = f"Answer in one line: from {self.module} import <their names, or None>"
+        self._first_header = f"{classes}\n# Which classes occur in text? {answer}"
 
     @staticmethod
     def default_k(examples: int) -> int:
@@ -46,10 +44,8 @@ class CompactRecipe(Recipe):
         examples = [self.example(pick) for pick in reversed(picks)]
         relevant = [e for e in examples if any(cls.name in names for cls, _ in self.items(e))]
         shots = tuple(self._worked(example, names) for example in relevant)
-        header = self._header(names, bool(shots))
-        return Prompt(
-            header, shots, _question(text), self.room(text), _OPENING, _STOP, header_is_shared=False
-        )
+        header, room = self._header(names, bool(shots)), self.room(text)
+        return Prompt(header, shots, _question(text), room, _OPENING, _STOP, header_is_shared=False)
 
     def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
         cls = self.class_of(event)
@@ -78,11 +74,10 @@ class CompactRecipe(Recipe):
         return _question(example.text) + note
 
     def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+        classes = self._classes(names)
         if has_shots and len(self.pool) >= _FEW_EXAMPLES:
-            return self._classes(names)
-        return (
-            f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{self._classes(names)}"
-        )
+            return classes
+        return f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{classes}"
 
     def _classes(self, names: tuple[str, ...]) -> str:
         asked = [self.schema[name] for name in names]

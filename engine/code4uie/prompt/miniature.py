@@ -25,10 +25,5 @@ _THIEVES = _mention("red fox", "Animal"), _mention("crows", "Animal")
 _CHEESE = _mention("cheese", "Food")
 _ARGUMENTS = *(Argument("thief", thief) for thief in _THIEVES), Argument("goods", _CHEESE)
 THEFT = EventMention("Theft", _mention("stole"), _ARGUMENTS)
-EXAMPLE = Record(
-    "",
-    _TEXT,
-    entities=(*_THIEVES, _CHEESE),
-    relations=tuple(RelationMention("Steals", thief, _CHEESE) for thief in _THIEVES),
-    events=(THEFT,),
-)
+_STEALS = tuple(RelationMention("Steals", thief, _CHEESE) for thief in _THIEVES)
+EXAMPLE = Record("", _TEXT, entities=(*_THIEVES, _CHEESE), relations=_STEALS, events=(THEFT,))

@@ -63,10 +63,8 @@ class PaperRecipe(Recipe):
 
     def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
         def asked(sentence: str, cls: Class, given: EventMention) -> str:
-            instruction = (
-                f"Write the {cls.name} event whose trigger is marked with ** in the following sentence."
-            )
-            return _block(instruction, marked(sentence, given.trigger))
+            wanted = f"the {cls.name} event whose trigger is marked with **"
+            return _block(f"Write {wanted} in the following sentence.", marked(sentence, given.trigger))
 
         cls = self.class_of(event)
         blocks = [
@@ -114,14 +112,9 @@ def _definition(cls: Class) -> str:
     parameters |= {attribute.name: annotation(attribute) for attribute in cls.attributes}
     fields = "".join(f" {field.name}: {field.doc}" for field in cls.fields if field.doc)
     signature = ", ".join(f"{name}: {type_}" for name, type_ in parameters.items())
-    return "\n".join(
-        [
-            f"class {cls.name}({cls.parent}):",
-            f'    ""{quote(cls.doc + fields)}""',
-            f"    def __init__(self, {signature}):",
-            *(f"        self.{name} = {name}" for name in parameters),
-        ]
-    )
+    lines = [f"class {cls.name}({cls.parent}):", f'    ""{quote(cls.doc + fields)}""']
+    lines += f"    def __init__(self, {signature}):", *(f"        self.{n} = {n}" for n in parameters)
+    return "\n".join(lines)
 
 
 def _block(instruction: str, text: str) -> str:

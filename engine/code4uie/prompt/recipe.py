@@ -23,10 +23,7 @@ class Recipe(ABC):
 
     def __init__(self, schema: Schema, task: Task, pool: Sequence[Record], *, version: int = 2) -> None:
         """Stored replies are found by their prompt's text, so a job keeps its first `version`."""
-        self.version = version
-        self.schema = schema
-        self.task = task
-        self.pool = pool
+        self.schema, self.task, self.pool, self.version = schema, task, pool, version
         self.classes = schema.of_kind(*task.kinds)
         self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
         self._every_name = tuple(cls.name for cls in self.classes)
@@ -72,10 +69,8 @@ class Recipe(ABC):
         else:
             values = [self.TRIGGER.format(quote(item.trigger.text))]
             for role in cls.roles if self.task.with_roles else ():
-                fillers = sorted(
-                    (a.mention for a in item.arguments if cls.field(a.role) is role), key=_position
-                )
-                if fillers:
+                mentions = (a.mention for a in item.arguments if cls.field(a.role) is role)
+                if fillers := sorted(mentions, key=_position):
                     values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in fillers)}]")
         return f"{cls.name}({', '.join((*values, *self._attribute_values(cls, item)))})"
 
@@ -109,9 +104,8 @@ class Recipe(ABC):
         """Keyword arguments for the attributes that differ from their defaults. An unknown one is None."""
         given = [(cls.field(name), value) for name, value in (item.attributes or {}).items()]
         values = [(field, field.match(value)) for field, value in given if isinstance(field, Attribute)]
-        values += [
-            (field, None) for field in cls.attributes if all(field is not known for known, _ in values)
-        ]
+        stated = {field.name for field, _ in values}
+        values += [(field, None) for field in cls.attributes if field.name not in stated]
         for field, value in values:
             if value != field.default and (value is not None or self.version > 1):
                 yield f"{field.name}={literal(value)}"

@@ -24,6 +24,8 @@ from code4uie.records import BadRow, Record
 
 __all__ = ["File", "Source", "digest", "files_of", "kind_by_name", "read", "read_rows", "rows_from"]
 
+type _Listener[T] = Callable[[T], None] | None
+
 _MAY_LACK_COLUMNS = (None, "JSON", "CSV", "TSV", "xlsx", "Parquet")
 _MAX_OPENING_BAD_ROWS = 1000
 """A file that opens with this many bad rows is a bad file."""
@@ -47,10 +49,10 @@ def read_rows(
     text_column: str | None = None,
     id_column: str | None = None,
     encoding: str | None = None,
-    on_progress: Callable[[float], None] | None = None,
-    on_file: Callable[[File], None] | None = None,
+    on_progress: _Listener[float] = None,
+    on_file: _Listener[File] = None,
     skip: Collection[Path] = (),
-    on_outputs: Callable[[list[str]], None] | None = None,
+    on_outputs: _Listener[list[str]] = None,
 ) -> Iterator[Record | BadRow]:
     """Like `read`, but goes on after a bad row or file. What can be known at once raises at once.
 
@@ -120,17 +122,13 @@ def _check_named(file: File, options: Options) -> None:
     """A wrong type or column in a file that the user named is a slip in the command, so it stops the job."""
     try:
         next(_read_file(file, replace(options, labels=False), Ids(), lambda count: None), None)
-    except (NoSuchColumn, kinds.UnknownType) as fault:
-        raise InputError(str(_bad(file, fault.line, fault))) from None
-    except Unusable:
-        pass  # It is reported when its turn comes.
+    except Unusable as fault:  # Any other fault is reported when its turn comes.
+        if isinstance(fault, NoSuchColumn | kinds.UnknownType):
+            raise InputError(str(_bad(file, fault.line, fault))) from None
 
 
 def _read_files(
-    files: list[File],
-    options: Options,
-    on_progress: Callable[[float], None] | None,
-    on_file: Callable[[File], None] | None,
+    files: list[File], options: Options, on_progress: _Listener[float], on_file: _Listener[File]
 ) -> Iterator[Record | BadRow]:
     """Bad files wait until some row is read. If none ever is, the input as a whole is wrong."""
     # A pipe has no size, and then no share can be told.

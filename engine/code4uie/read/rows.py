@@ -11,7 +11,7 @@ from code4uie.read.ids import Ids
 from code4uie.read.labelled import Labelled, annotators, corpora, libraries, own, with_labels
 from code4uie.read.labelled.formats import Format, looks_like_labels, without
 from code4uie.read.labelled.tokens import align_loosely, join
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, NoSuchColumn, Unusable
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARS, NoSuchColumn, Unusable
 from code4uie.read.values import storable
 from code4uie.records import KINDS, Json, Problem, Record
 
@@ -96,8 +96,7 @@ class RowReader:
                     return self._from_format(row, each, file_name)
             self._plain_columns = self._columns.get(keys) or self._find_columns(keys)
             self._plain_keys = None if formats else keys
-        record = self._from_fields(row, self._plain_columns, file_name)
-        return self._labelled(record, None, row)
+        return self._labelled(self._from_fields(row, self._plain_columns, file_name), None, row)
 
     def _from_other(self, row: Any, file_name: str | None) -> Record:
         match row:
@@ -125,9 +124,8 @@ class RowReader:
                 return self._labelled(record, row.label, record.meta) if row.label else record
             case [text, annotations] if libraries.is_spacy_pair(row):
                 return self.record(libraries.spacy_document(storable(text), storable(annotations)), file_name)
-        raise Unusable(
-            f"a row must be an object with a text field, or a string, but this is {_described(row)}"
-        )
+        expected = "an object with a text field, or a string"
+        raise Unusable(f"a row must be {expected}, but this is {_described(row)}")
 
     def _from_format(self, row: Json, form: Format, file_name: str | None) -> Record:
         wanted = self._options.text_column
@@ -167,7 +165,7 @@ class RowReader:
         name = fields.pop(id_column, text) if id_column else None  # One column can be both.
         if type(text) is not str:
             raise Unusable(f"{text_column!r} must be a string, but is {_described(text)}")
-        if len(text) > MAX_DOCUMENT_CHARACTERS:
+        if len(text) > MAX_DOCUMENT_CHARS:
             raise Unusable(DOCUMENT_TOO_LONG)
         if name is None or name == "":
             name = self._ids.typed(storable(file_name)) if file_name else self._ids.made_from(text)
@@ -175,7 +173,10 @@ class RowReader:
             name = self._ids.typed(str(name))
         else:
             raise Unusable(f"{id_column!r} must be a string or a number, but is {_described(name)}")
-        return Record(name, text, _merge_meta(fields) if "meta" in fields else fields)
+        if "meta" in fields and isinstance(fields["meta"], dict):
+            meta = fields.pop("meta")
+            fields = {f"meta.{key}" if key in fields else key: value for key, value in meta.items()} | fields
+        return Record(name, text, fields)
 
     def _find_columns(
         self, keys: tuple[str, ...], text: str | None = None, ids: str = ""
@@ -211,13 +212,6 @@ def _remember[T](cache: dict[Any, T], key: Any, value: T) -> T:
         cache.clear()
     cache[key] = value
     return value
-
-
-def _merge_meta(fields: Json) -> Json:
-    if not isinstance(fields["meta"], dict):
-        return fields
-    meta = fields.pop("meta")
-    return {f"meta.{key}" if key in fields else key: value for key, value in meta.items()} | fields
 
 
 def _described(value: Any) -> str:

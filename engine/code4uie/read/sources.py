@@ -110,9 +110,8 @@ def _local(source: str, skip: Collection[Path]) -> Iterator[File]:
             yield _local_file(source, named=True)
             return
         ours = [str(path.resolve()) for path in skip]
-        for name in _walk(matches, set()):
-            if not _belongs_to_job(name, ours):
-                yield _local_file(name, named=False)
+        names = (name for name in _walk(matches, set()) if not _belongs_to_job(name, ours))
+        yield from (_local_file(name, named=False) for name in names)
     except OSError as error:
         raise InputError(f"{error.filename or source}: {cause(error)}") from error
 
@@ -137,8 +136,7 @@ def _belongs_to_job(name: str, results: list[str]) -> bool:
 def _local_file(name: str, *, named: bool) -> File:
     path = Path(name)
     if path.suffix == ".ann" and path.with_suffix(".txt").is_file():
-        name = name.removesuffix(".ann") + ".txt"
-        path = Path(name)
+        return _local_file(name.removesuffix(".ann") + ".txt", named=named)
     status = path.stat() if path.exists() else path.lstat()  # A dead link fails when it is read.
     piped = stat.S_ISFIFO(status.st_mode) or stat.S_ISCHR(status.st_mode)
     annotations = None
@@ -157,7 +155,7 @@ def _remote(url: str) -> Iterator[File]:
             yield File(without_secrets(url), partial(system.open, path, block_size=0), size)
         elif glob.has_magic(path) or system.isdir(path):
             found = (system.glob if glob.has_magic(path) else system.find)(path, detail=True)
-            yield from _remote_files(system, found, re.split(r"[^/]*[*?[]", path)[0])
+            yield from _remote_files(system, found, root=re.split(r"[^/]*[*?[]", path)[0])
         else:
             yield File(without_secrets(url), partial(system.open, path), system.size(path) or 0)
     except Exception as error:  # Each file system has errors of its own.

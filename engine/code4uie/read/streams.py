@@ -11,23 +11,13 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import IO, Any
 
-from code4uie.read.limits import (
-    DOCUMENT_TOO_LONG,
-    LINE_TOO_LONG,
-    MAX_DOCUMENT_CHARACTERS,
-    MAX_LINE_BYTES,
-    NOT_UTF8,
-    Unusable,
-)
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARS, MAX_LINE_BYTES, NOT_UTF8, Unusable
 from code4uie.read.sources import File
 
 Stream = io.BufferedReader
 
 _BLOCK = 2**14
-_DECOMPRESSORS: dict[bytes, Callable[[Stream], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-}
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5\x2f\xfd": zstd.open}
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32",
@@ -134,13 +124,13 @@ def whole_text(stream: Stream) -> str:
         raise Unusable(NOT_UTF8, content.count(b"\n", 0, error.start) + 1) from None
 
 
-def decoded(line: bytes) -> str:
+def decoded(line: bytes, number: int = 0) -> str:
     if len(line) > MAX_LINE_BYTES:
-        raise Unusable(LINE_TOO_LONG)
+        raise Unusable(f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", number)
     try:
         return line.decode("utf-8-sig" if line.startswith(codecs.BOM_UTF8) else "utf-8")
     except UnicodeDecodeError:
-        raise Unusable(NOT_UTF8) from None
+        raise Unusable(NOT_UTF8, number) from None
 
 
 def lines(stream: Stream) -> Iterator[bytes]:
@@ -155,7 +145,7 @@ def paragraphs(stream: Stream) -> Iterator[tuple[int, list[bytes]]]:
     for number, line in enumerate(chain(lines(stream), [b""]), 1):
         if line.strip():
             run.append(line)
-            if (size := size + len(line)) > MAX_DOCUMENT_CHARACTERS:
+            if (size := size + len(line)) > MAX_DOCUMENT_CHARS:
                 raise Unusable(f"{DOCUMENT_TOO_LONG}; a blank line must end each one", number)
         elif run:
             yield number - len(run), run

@@ -7,20 +7,18 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
+from orjson import OPT_PASSTHROUGH_DATACLASS, OPT_PASSTHROUGH_DATETIME, OPT_PASSTHROUGH_SUBCLASS, dumps
 
 from code4uie.read.limits import TOO_DEEP, Unusable
 
-_ONLY_JSON = (
-    orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_SUBCLASS
-)
+_ONLY_JSON = OPT_PASSTHROUGH_DATETIME | OPT_PASSTHROUGH_DATACLASS | OPT_PASSTHROUGH_SUBCLASS
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def storable(value: Any) -> Any:
     """`value` itself if it can be written as JSON, which is quick to see; or else a plain copy."""
     try:
-        orjson.dumps([value], None, _ONLY_JSON)  # As deep as it will lie in a record.
+        dumps([value], None, _ONLY_JSON)  # As deep as it will lie in a record.
     except TypeError:
         return _plain(value, depth=0)
     return value

@@ -10,31 +10,23 @@ from code4uie.schema.model import Schema
 from code4uie.task import Task
 
 
-class Fixed:
-    """The first examples of the pool, for every sentence."""
-
-    def __init__(self, pool: Sequence[Record]) -> None:
-        self._size = len(pool)
-
-    def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
-        return [list(range(min(count, self._size)))] * len(sentences)
-
-
-class Draws:
-    """`random` draws from the whole pool, `semi-random` from each type in turn, and `sibling` from the
-    event types that share a parent with the given event's."""
+class Baseline:
+    """`fixed` takes the pool's first examples. `random` draws from all of it, `semi-random` from each type
+    in turn, and `sibling` from the event types that share a parent with the given event's."""
 
     def __init__(self, pool: Sequence[Record], method: str, schema: Schema, task: Task) -> None:
         self._method, self._schema = method, schema
         self._everything = range(len(pool))
         self._by_class: defaultdict[str, list[int]] = defaultdict(list)
-        for position, example in enumerate(pool if method != "random" else ()):
+        for position, example in enumerate(() if method in ("fixed", "random") else pool):
             labels = ((kind, item.type) for kind in task.kinds for item in getattr(example, kind) or ())
             classes = (schema.find(kind, label) for kind, label in labels)
             for name in dict.fromkeys(cls.name for cls in classes if cls):
                 self._by_class[name].append(position)
 
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
+        if self._method == "fixed":
+            return [list(self._everything[:count])] * len(sentences)
         return [self._draw(sentence, count) for sentence in sentences]
 
     def _draw(self, sentence: Record, count: int) -> list[int]:

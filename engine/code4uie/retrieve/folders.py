@@ -31,10 +31,9 @@ def create(folder: Path, build: Callable[[Path], None]) -> None:
     draft = Path(tempfile.mkdtemp(prefix=".building-", dir=folder.parent))
     try:
         build(draft)
-        for path in draft.rglob("*"):
-            if path.is_file():
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
+        for path in filter(Path.is_file, draft.rglob("*")):
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
         draft.rename(folder)
     except OSError:
         if not folder.is_dir():  # Otherwise another process built the same thing first.

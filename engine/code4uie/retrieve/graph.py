@@ -1,4 +1,4 @@
-"""Nearest neighbours by Euclidean distance, through HNSW."""
+"""Nearest neighbours by Euclidean distance, through HNSW: a graph that finds them without a full scan."""
 
 from contextlib import suppress
 from pathlib import Path

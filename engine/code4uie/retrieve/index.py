@@ -13,7 +13,7 @@ from code4uie.options import Retrieval
 from code4uie.read import digest, read, record_or_raise, rows_from
 from code4uie.records import Record
 from code4uie.retrieve import folders
-from code4uie.retrieve.baselines import Draws, Fixed
+from code4uie.retrieve.baselines import Baseline
 from code4uie.retrieve.pool import Pool, damaged, holds_only_an_index, is_index, write_pool
 from code4uie.schema.model import Schema
 from code4uie.task import Task
@@ -82,15 +82,13 @@ def _cached_pool(key: object, records: Callable[[], Iterable[Record]], column: s
 
 
 def open_search(pool: Pool, retriever: Retriever, schema: Schema, task: Task) -> Search:
-    if retriever.retrieval == "fixed":
-        return Fixed(pool)
     if not retriever.has_index:
-        return Draws(pool, retriever.retrieval, schema, task)
+        return Baseline(pool, retriever.retrieval, schema, task)
     return load_search(search_folder(pool, retriever), retriever)
 
 
 def search_folder(pool: Pool, retriever: Retriever) -> Path:
-    """The files that a search needs: those saved with the pool, or else the cache's, built if need be."""
+    """Where a search's files are: beside the pool if they were saved there, or else built in the cache."""
 
     def build(folder: Path) -> None:
         log.info("Indexing %s example sentences, once", f"{len(pool):,}")
@@ -137,7 +135,7 @@ def save_index(examples: Examples, output: PathLike, retriever: Retriever) -> in
 
 
 def _version_of(model: str | None) -> object:
-    """A model on disk can be trained again under the same name."""
+    """A model's name, or its files' sizes and times: one on disk can be trained again under the same name."""
     if not (model and Path(model).exists()):
         return model
     files = [path for path in (Path(model), *sorted(Path(model).rglob("*"))) if path.is_file()]

@@ -20,7 +20,7 @@ from code4uie.schema.labels import Use, uses_in
 from code4uie.split import cut, spans_of
 
 MANIFEST = "index.json"
-_MAX_LISTED_NAMES = 50  # A document with more was labelled in a tool, mention by mention.
+_MAX_LISTED_NAMES = 50  # A document with more names was labelled in a tool, which marks every mention.
 
 
 def is_index(folder: Path) -> bool:

@@ -18,7 +18,7 @@ _SHARE_WORTH_MOVING = 0.03
 
 
 class MovingSearch:
-    """It searches in this process until that takes a share of the time worth saving."""
+    """Searches in this process, and moves to a child process once that takes enough of the job's time."""
 
     def __init__(self, search: Search, folder: Path) -> None:
         self.here, self._folder = search, folder

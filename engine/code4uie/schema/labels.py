@@ -21,7 +21,7 @@ class Use(NamedTuple):
     role: str = ""
     attribute: str = ""
     value: Value = None
-    as_end: bool = False
+    as_end: bool = False  # Whether the type is that of a relation's end, a trigger or an argument.
 
 
 def uses_in(examples: Iterable[Record]) -> Counter[Use]:
@@ -44,7 +44,7 @@ def unknown_labels(uses: Counter[Use], schema: Schema, kinds: Iterable[Kind]) ->
 
 
 def infer_schema(uses: Counter[Use]) -> Schema:
-    """Roles take any type, since a few examples cannot show what a role never holds."""
+    """A class for each label. Roles take any type, since a few examples cannot show what one never holds."""
     by_class: defaultdict[tuple[Kind, str], list[Use]] = defaultdict(list)
     for use, _ in uses.most_common():
         by_class[use.kind, loose(use.type)].append(use)

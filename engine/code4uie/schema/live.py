@@ -1,4 +1,4 @@
-"""Write live classes back as source, so that one reader serves both."""
+"""Write imported classes back as source code, so that they are read just as a schema file is."""
 
 import ast
 import inspect

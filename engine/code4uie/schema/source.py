@@ -47,9 +47,7 @@ class _Reader:
         if len(self._nodes) > MAX_CLASSES:
             raise InputError(f"{self._origin}: a schema may have at most {MAX_CLASSES:,} classes")
         labels: dict[tuple[str, str], str] = {}
-        for node in self._nodes:
-            if node.name in _KIND_OF_BASE:
-                continue
+        for node in (node for node in self._nodes if node.name not in _KIND_OF_BASE):
             cls = self._class(node)
             twin = labels.setdefault((cls.kind, loose(cls.label)), cls.name)
             if twin != cls.name or cls.name in self._classes:
@@ -115,13 +113,13 @@ class _Reader:
             if bool(types) == bool(choices) or not all(isinstance(c, str | int) for c in choices):
                 raise self._error(statement, f"{name} must hold either spans, or bool, text or whole numbers")
             if choices:
-                yield statement, self._attribute(statement, Attribute(name, name, tuple(choices), doc=doc))
+                yield statement, self._with_default(Attribute(name, name, tuple(choices), doc=doc), statement)
             else:
                 self._references += [(type_, statement) for type_ in types if type_ not in _ANY_SPAN]
                 allowed = () if _ANY_SPAN.intersection(types) else tuple(dict.fromkeys(types))
                 yield statement, Role(name, self._role_label(statement.value) or name, allowed, doc)
 
-    def _attribute(self, statement: ast.AnnAssign, bare: Attribute) -> Attribute:
+    def _with_default(self, bare: Attribute, statement: ast.AnnAssign) -> Attribute:
         default = self._literal(statement.value) if statement.value else False if bare.is_flag else None
         if default is not None and default not in bare.choices:
             raise self._error(statement, f"the default of {bare.name} is not one of its values")

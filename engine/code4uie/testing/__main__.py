@@ -24,7 +24,7 @@ OPTIONS = {
 }
 
 
-def main() -> None:
+if __name__ == "__main__":
     parser = ArgumentParser(
         prog="python -m code4uie.testing",
         description="Serve a simulated LLM provider and print its URL. GET /stats gives its counts.",
@@ -43,7 +43,3 @@ def main() -> None:
         print(server.url, flush=True)
         while True:
             sleep(3600)
-
-
-if __name__ == "__main__":
-    main()

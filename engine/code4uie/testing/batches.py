@@ -182,14 +182,9 @@ class OpenAIBatches(Batches):
             require(queued + batch.tokens <= limit, message, code="token_limit_exceeded")
 
     def show(self, batch: Batch) -> Json:
-        if not batch.ended:
-            status = "cancelling" if batch.cancelled else "in_progress"
-        elif "errors" in batch.fields:
-            status = "failed"
-        elif batch.cancelled:
-            status = "cancelled"
-        else:
-            status = "completed" if len(batch.outcomes) == len(batch.items) else "expired"
+        whole = "completed" if len(batch.outcomes) == len(batch.items) else "expired"
+        under_way, ended = ("cancelling", "cancelled") if batch.cancelled else ("in_progress", whole)
+        status = "failed" if "errors" in batch.fields else ended if batch.ended else under_way
         completed = sum(isinstance(outcome, dict) for outcome in batch.outcomes.values())
         failed = len(batch.items) - completed if batch.ended else 0
         return {
@@ -200,9 +195,7 @@ class OpenAIBatches(Batches):
             "expires_at": int(batch.created) + DAY,
             f"{status}_at": int(batch.ended or batch.cancelled or batch.created),
             "request_counts": {"total": len(batch.items), "completed": completed, "failed": failed},
-            "output_file_id": None,
-            "error_file_id": None,
-            "errors": None,
+            **dict.fromkeys(("output_file_id", "error_file_id", "errors")),
             **batch.fields,
         }
 

@@ -12,13 +12,8 @@ from code4uie.testing.exchange import DROPPED, Fault, Json
 from code4uie.testing.service import Service
 from code4uie.testing.wires import ANTHROPIC, OLLAMA, OPENAI, Wire
 
-CHAT_PATHS = {
-    "/v1/chat/completions": OPENAI,
-    "/openai/v1/chat/completions": OPENAI,
-    "/v1beta/openai/chat/completions": OPENAI,
-    "/v1/messages": ANTHROPIC,
-    "/api/chat": OLLAMA,
-}
+_OPENAI_PATHS = {f"{base}/chat/completions": OPENAI for base in ("/v1", "/openai/v1", "/v1beta/openai")}
+CHAT_PATHS: dict[str, Wire] = {**_OPENAI_PATHS, "/v1/messages": ANTHROPIC, "/api/chat": OLLAMA}
 
 
 class Routes:

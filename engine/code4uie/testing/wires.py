@@ -53,11 +53,9 @@ class Wire(ABC):
             body = orjson.loads(body) if isinstance(body, bytes) else body
             require(isinstance(body["model"], str), "model must be a string.", param="model")
             require(body["messages"], "At least one message is required.", param="messages")
-            if len(blocks := self.blocks(body)) > MAX_BREAKPOINTS:
-                marked = sum([block.breakpoint for block in blocks])
-                require(
-                    marked <= MAX_BREAKPOINTS, f"At most {MAX_BREAKPOINTS} cache breakpoints are allowed."
-                )
+            blocks = self.blocks(body)
+            if len(blocks) > MAX_BREAKPOINTS and sum(block.breakpoint for block in blocks) > MAX_BREAKPOINTS:
+                raise Fault(400, message=f"At most {MAX_BREAKPOINTS} cache breakpoints are allowed.")
             return Request(self.name, body, headers, blocks, batched)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise Fault(400, message=f"The body is not a valid chat request: {error!r}") from None
@@ -139,20 +137,13 @@ class OpenAI(Wire):
             require(wanted <= context, message, param="messages", code="context_length_exceeded")
 
     def reply(self, call: Call) -> Json:
-        choice = {
-            "index": 0,
-            "message": {"role": "assistant", "content": call.text, "refusal": None},
-            "finish_reason": call.end,
-            "logprobs": None,
-        }
+        message = {"role": "assistant", "content": call.text, "refusal": None}
+        cached = {"cached_tokens": call.cache_read, "cache_write_tokens": call.cache_write}
         usage = {
             "prompt_tokens": call.input,
             "completion_tokens": call.output,
             "total_tokens": call.input + call.output,
-            "prompt_tokens_details": {
-                "cached_tokens": call.cache_read,
-                "cache_write_tokens": call.cache_write,
-            },
+            "prompt_tokens_details": cached,
             "completion_tokens_details": {"reasoning_tokens": call.reasoning},
         }
         return {
@@ -160,7 +151,7 @@ class OpenAI(Wire):
             "object": "chat.completion",
             "created": int(time()),
             "model": call.request.body["model"],
-            "choices": [choice],
+            "choices": [{"index": 0, "message": message, "finish_reason": call.end, "logprobs": None}],
             "usage": usage,
         }
 
@@ -172,12 +163,11 @@ class OpenAI(Wire):
         return {"error": {"message": fault.message, "type": kind, "param": fault.param, "code": code}}
 
     def limit_headers(self, quotas: Mapping[str, Quota]) -> dict[str, str]:
-        headers = {}
+        headers: dict[str, str] = {}
         for unit, quota in quotas.items():
             limit, remaining, reset = quota.reading()
-            headers[f"x-ratelimit-limit-{unit}"] = str(limit)
-            headers[f"x-ratelimit-remaining-{unit}"] = str(remaining)
-            headers[f"x-ratelimit-reset-{unit}"] = _duration(reset)
+            parts = {"limit": limit, "remaining": remaining, "reset": _duration(reset)}
+            headers |= {f"x-ratelimit-{part}-{unit}": str(value) for part, value in parts.items()}
         return headers
 
 
@@ -221,9 +211,8 @@ class Anthropic(Wire):
             call.room = context - call.input
 
     def reply(self, call: Call) -> Json:
-        content = []
-        if call.reasoning:
-            content.append({"type": "thinking", "thinking": THOUGHT, "signature": "simulated"})
+        thought = {"type": "thinking", "thinking": THOUGHT, "signature": "simulated"}
+        content = [thought] if call.reasoning else []
         if call.text:
             content.append({"type": "text", "text": call.text})
         usage = {
@@ -258,12 +247,11 @@ class Anthropic(Wire):
         units = {("input-tokens" if unit == "tokens" else unit): q.reading() for unit, q in quotas.items()}
         if tokens := [reading for unit, reading in units.items() if unit != "requests"]:
             units["tokens"] = min(tokens, key=lambda reading: reading[1])
-        headers = {}
+        headers: dict[str, str] = {}
         for unit, (limit, remaining, reset) in units.items():
             shown = remaining if unit == "requests" else round(remaining, -3)
-            headers[f"anthropic-ratelimit-{unit}-limit"] = str(limit)
-            headers[f"anthropic-ratelimit-{unit}-remaining"] = str(shown)
-            headers[f"anthropic-ratelimit-{unit}-reset"] = rfc3339(time() + reset)
+            parts = {"limit": limit, "remaining": shown, "reset": rfc3339(time() + reset)}
+            headers |= {f"anthropic-ratelimit-{unit}-{part}": str(value) for part, value in parts.items()}
         return headers
 
 

@@ -1,4 +1,4 @@
-"""One document as HTML. The page and notebooks both show this, so offsets never meet JavaScript."""
+"""One document as HTML, for the page and for notebooks. Not in JavaScript, where an emoji counts as two."""
 
 import html
 from collections import Counter, defaultdict
@@ -59,7 +59,7 @@ def card(record: Record, found: Sequence[Finding], palette: Palette, note: str =
 
 
 def _marks(record: Record, found: Sequence[Finding], palette: Palette) -> Iterator[_Mark]:
-    """Entities and triggers are filled. Any other span is underlined."""
+    """The text's highlights: a coloured box for an entity or trigger, and a line under any other span."""
     shown = set()
     for finding in (each for each in found if each.group in ("entities", "triggers")):
         (mention,) = finding.mentions

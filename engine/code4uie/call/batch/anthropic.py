@@ -49,9 +49,6 @@ class AnthropicBatches(BatchApi):
         # Not `results_url`: the key goes only to the host that the user named.
         return Ended([f"{self.path}/{batch_id}/results"]) if batch["processing_status"] == "ended" else None
 
-    async def discard(self, batch_id: str) -> None:
-        """These batches use no files."""
-
     def _outcome(self, line: Json) -> Outcome | None:
         result = line["result"]
         if result["type"] == "succeeded":

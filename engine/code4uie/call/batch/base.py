@@ -72,8 +72,7 @@ class BatchApi(ABC):
     @abstractmethod
     def _outcome(self, line: Json) -> Outcome | None: ...
 
-    @abstractmethod
-    async def discard(self, batch_id: str) -> None:
+    async def discard(self, batch_id: str) -> None:  # noqa: B027 (not every API uses files)
         """Delete the files that an ended batch left on the account, if they are still there."""
 
     async def cancel(self, batch_id: str) -> None:

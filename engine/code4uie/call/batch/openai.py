@@ -67,9 +67,7 @@ class OpenAIBatches(BatchApi):
         batch = await self._json("GET", f"{self.path}/{batch_id}")
         if batch["status"] not in ("completed", "failed", "expired", "cancelled"):
             return None
-        paths = [
-            f"files/{batch[name]}/content" for name in ("output_file_id", "error_file_id") if batch.get(name)
-        ]
+        paths = [f"files/{file_id}/content" for file_id in _file_ids(batch, "output", "error")]
         self._input_paths |= dict.fromkeys(paths, f"files/{batch.get('input_file_id')}/content")
         if batch["status"] != "failed":
             return Ended(paths)
@@ -95,9 +93,7 @@ class OpenAIBatches(BatchApi):
     async def discard(self, batch_id: str) -> None:
         with suppress(NotFound):
             batch = await self._json("GET", f"{self.path}/{batch_id}")
-            for file_id in filter(
-                None, (batch.get(f"{kind}_file_id") for kind in ("input", "output", "error"))
-            ):
+            for file_id in _file_ids(batch, "input", "output", "error"):
                 with suppress(NotFound):
                     await self._json("DELETE", f"files/{file_id}")
 
@@ -107,6 +103,10 @@ class OpenAIBatches(BatchApi):
         if line["error"]["code"] in ("batch_expired", "batch_cancelled"):
             return None
         return Outcome(line["custom_id"], 500, line["error"])
+
+
+def _file_ids(batch: Json, *kinds: str) -> list[str]:
+    return [file_id for kind in kinds if (file_id := batch.get(f"{kind}_file_id"))]
 
 
 def _form(lines: list[bytes], filename: str) -> Json:

@@ -33,10 +33,10 @@ class Decoder:
 
     def advance(self, generations: list[Generation]) -> None:
         """Do one step of work on these, the oldest first."""
-        for generation in generations[:1]:
-            self._generate(generation)
+        if not generations:
+            return
+        generation = generations[0]
 
-    def _generate(self, generation: Generation) -> None:
         def restrict(_tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
             return _restricted(scores, generation.allowed)
 
@@ -68,10 +68,7 @@ class BatchDecoder(Decoder):
 
     @torch.inference_mode()
     def advance(self, generations: list[Generation]) -> None:
-        self._caches = {
-            generation: self._caches.get(generation) or self._new_cache(generation)
-            for generation in generations
-        }
+        self._caches = {each: self._caches.get(each) or self._new_cache(each) for each in generations}
         step: dict[KVCache, tuple[Generation, Chunk]] = {}
         tokens_left = STEP_TOKENS
         for generation, cache in self._caches.items():
@@ -137,8 +134,7 @@ def load_decoder(name: str, closing: Event) -> Decoder:
     network.to(device)
     if can_batch and device == "cpu" and not bfloat16 and int8.is_supported():
         int8.quantize(network)
-    for module in network.modules():
-        if isinstance(module, torch.nn.ModuleList):
-            for layer in module:  # A whole pass can take many seconds, which is too long for Ctrl-C.
-                layer.register_forward_pre_hook(stop_if_closing)
+    for layers in (module for module in network.modules() if isinstance(module, torch.nn.ModuleList)):
+        for layer in layers:  # A whole pass can take many seconds, which is too long for Ctrl-C.
+            layer.register_forward_pre_hook(stop_if_closing)
     return BatchDecoder(network) if can_batch else Decoder(network)

@@ -48,7 +48,6 @@ class Anthropic(Provider):
         messages: list[Json] = [{"content": prompt.header}, *turns(prompt)]
         if cache:
             shared = messages[last_shared(prompt)]
-            shared["content"] = [
-                {"type": "text", "text": shared["content"], "cache_control": {"type": "ephemeral"}}
-            ]
+            mark = {"cache_control": {"type": "ephemeral"}}
+            shared["content"] = [{"type": "text", "text": shared["content"], **mark}]
         return {"system": messages[0]["content"], "messages": messages[1:], "max_tokens": prompt.max_tokens}

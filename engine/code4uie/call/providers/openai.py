@@ -65,11 +65,8 @@ class OpenAI(Provider):
                 left = number(headers.get(remaining))
                 taken = None if left is None else limit - left
                 seconds = number(headers.get(window))
-                if (
-                    not seconds
-                    and unit == "requests"
-                    and self._counts_a_day(limit, taken, headers.get(reset))
-                ):
+                may_be_daily = not seconds and unit == "requests"
+                if may_be_daily and self._counts_a_day(limit, taken, headers.get(reset)):
                     continue
                 # A longer window sets no pace: spread over a day, 1,000 requests would be one in 86 s.
                 if (seconds := seconds or 60) <= 60:

@@ -89,9 +89,8 @@ class OptionalFields:
         return all(name in fields and fields[name] == sent[name] for name in named)
 
     def _changes_required(self, before: Steps, after: Steps) -> bool:
-        return any(
-            a != b and ladder[-1] for a, b, ladder in zip(before, after, self._ladders.values(), strict=True)
-        )
+        changes = zip(before, after, self._ladders.values(), strict=True)
+        return any(old != new and ladder[-1] for old, new, ladder in changes)
 
     def _fields_at(self, steps: Steps) -> Json:
         ladders = zip(steps, self._ladders.values(), strict=True)
@@ -101,10 +100,8 @@ class OptionalFields:
         def was_sent(step: Json) -> bool:
             return all(name in sent and value in (..., sent[name]) for name, value in step.items())
 
-        return tuple(
-            next((place for place, step in enumerate(ladder) if was_sent(step)), 0)
-            for ladder in self._ladders.values()
-        )
+        ladders = self._ladders.values()
+        return tuple(next((at for at, step in enumerate(ladder) if was_sent(step)), 0) for ladder in ladders)
 
 
 def is_named(field: str, complaint: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from code4uie.read.documents.tables import HEADER_WITHIN, Grid, header_among, under_header
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, Unusable
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARS, Unusable
 from code4uie.read.rows import Options, Rows, id_column_among, text_column_among
 from code4uie.read.streams import Stream, decoded, head, lines
 
@@ -27,7 +27,7 @@ def looks_like_table(start: str, text_column: str | None) -> bool:
 
 def csv_rows(stream: Stream, options: Options, *, tabs: bool) -> Rows:
     # The limit is the process's, and by default is less than a long article.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARACTERS + 1))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_DOCUMENT_CHARS + 1))
     start = head(stream)
     delimiter = _delimiter(start, options.text_column, "\t" if tabs else ",")
     first_line = start.lstrip().partition("\n")[0]
@@ -63,9 +63,9 @@ def _csv_grid(stream: Stream, delimiter: str, *, spaced: bool) -> Grid:
                 yield decoded(entry[1])
             except Unusable as fault:
                 faults.append(fault)
-                yield entry[1][:MAX_DOCUMENT_CHARACTERS].decode(errors="replace")  # To find the row's end.
+                yield entry[1][:MAX_DOCUMENT_CHARS].decode(errors="replace")  # To find the row's end.
 
-    read_again_to = 0
+    read_again_to = 0  # The last line that has been put back after a stray quote.
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True):

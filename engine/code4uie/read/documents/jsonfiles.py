@@ -47,15 +47,13 @@ def _unwrap(value: dict[str, Any], text_column: str | None) -> list[Any] | None:
     if text_column_among(value, text_column):
         return None
     lists = [key for key, rows in value.items() if isinstance(rows, list) and rows]
-    holders = [
-        key
-        for key in lists
-        if is_spacy_pair(first := value[key][0])
-        or (
-            isinstance(first, dict)
-            and (key in _WRAPPERS or (len(lists) == 1 and text_column_among(first, text_column)))
-        )
-    ]
+
+    def holds_rows(key: str) -> bool:
+        if not isinstance(first := value[key][0], dict):
+            return is_spacy_pair(first)
+        return key in _WRAPPERS or (len(lists) == 1 and bool(text_column_among(first, text_column)))
+
+    holders = list(filter(holds_rows, lists))
     return value[holders[0]] if len(holders) == 1 else None
 
 

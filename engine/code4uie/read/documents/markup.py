@@ -5,7 +5,7 @@ import re
 import zipfile
 from typing import IO, Any
 
-from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
+from code4uie.read.limits import MAX_PACKED_BYTES, UNPACKS_TOO_LARGE, Unusable
 
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "iframe", "rt", "rp", "rtc"}
 _BLOCKS = {
@@ -97,8 +97,6 @@ def _without_ruby(docx: IO[bytes]) -> IO[bytes]:
 
 def check_unpacked_size(file: IO[bytes], held_in_memory: str) -> None:
     with zipfile.ZipFile(file) as archive:
-        size = sum(
-            part.file_size for part in archive.infolist() if re.fullmatch(held_in_memory, part.filename)
-        )
-    if size > MAX_PACKED_BYTES:
-        raise Unusable(f"the file unpacks to more than the limit of {MAX_PACKED_BYTES >> 20} MiB")
+        parts = [part for part in archive.infolist() if re.fullmatch(held_in_memory, part.filename)]
+    if sum(part.file_size for part in parts) > MAX_PACKED_BYTES:
+        raise Unusable(UNPACKS_TOO_LARGE)

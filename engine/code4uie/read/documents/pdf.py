@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from code4uie.read.labelled import Labelled
-from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARACTERS, Unusable
+from code4uie.read.limits import DOCUMENT_TOO_LONG, MAX_DOCUMENT_CHARS, Unusable
 
 _MARGIN_LINES = 3
 _PAGE_NUMBER = re.compile(r"\W*(?:(?i:page|p\.|seite|página) ?)?(\d{1,4})(?: ?(?:/|of|von|de|sur) ?\d+)?\W*")
@@ -27,7 +27,7 @@ def pdf_document(content: bytes) -> Labelled:
             text = _page_text(page.get_textpage())
             page.close()
             pages.append(text.split("\n"))
-            if (size := size + len(text)) > MAX_DOCUMENT_CHARACTERS:
+            if (size := size + len(text)) > MAX_DOCUMENT_CHARS:
                 raise Unusable(DOCUMENT_TOO_LONG)
     removed = _remove_interruptions(pages)
     texts = ["\n".join(lines) + "\n" for lines in pages]
@@ -74,13 +74,10 @@ def _remove_interruptions(pages: list[list[str]]) -> list[str]:
         outer = enumerate(lines[: _MARGIN_LINES + 1])
         return next((at for at, line in outer if not is_running(line.strip(), page)), 0)
 
-    counts = Counter(
-        form
-        for page, lines in enumerate(pages, 1)
-        for form in set().union(
-            *(forms(x.strip(), page) for x in lines[:_MARGIN_LINES] + lines[-_MARGIN_LINES:])
-        )
-    )
+    counts: Counter[str] = Counter()
+    for page, lines in enumerate(pages, 1):
+        outer = lines[:_MARGIN_LINES] + lines[-_MARGIN_LINES:]
+        counts.update({form for line in outer for form in forms(line.strip(), page)})
     removed = []
     for page, (before, after) in enumerate(pairwise(pages), 1):
         end, start = len(before) - margin(before[::-1], page), margin(after, page + 1)

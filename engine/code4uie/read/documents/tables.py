@@ -35,10 +35,8 @@ def xlsx_rows(file: IO[bytes], options: Options) -> Rows:
         faults, any_rows = {}, False
         for sheet in sheets:
             sheet.reset_dimensions()  # Some programs write them wrong, which would cut the sheet short.
-            grid: Grid = (
-                (f"{sheet.title}!{number}", [*map(_shown, cells)])
-                for number, cells in enumerate(sheet.rows, 1)
-            )
+            rows = enumerate(sheet.rows, 1)
+            grid: Grid = ((f"{sheet.title}!{number}", [*map(_shown, cells)]) for number, cells in rows)
             try:
                 for row in under_header(grid, options.text_column, named_only=len(sheets) > 1):
                     any_rows = True
@@ -106,8 +104,7 @@ def under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) ->
         return not isinstance(entry[1], Unusable) and not _width(entry[1])
 
     grid = dropwhile(is_blank, grid)
-    top = list(islice(grid, 1))
-    if not top:
+    if not (top := list(islice(grid, 1))):
         return
     if isinstance(top[0][1], Unusable) or not _is_clear_header(top[0][1], wanted):
         top += islice(grid, HEADER_WITHIN)
@@ -122,9 +119,7 @@ def under_header(grid: Grid, wanted: str | None, *, named_only: bool = False) ->
     for place, cells in chain(top[(at or 0) + 1 :], grid):
         if isinstance(cells, Unusable):
             yield place, cells
-        elif cells != first and any(
-            map(_is_filled, cells)
-        ):  # Files that were joined end to end repeat the header.
+        elif cells != first and any(map(_is_filled, cells)):  # Joined files repeat the header.
             yield place, _row(header, cells, text_column, unnamed, is_sheet=isinstance(place, str))
 
 
@@ -133,13 +128,9 @@ def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], 
     if is_sheet:
         extra = [f"column {at}" for at in range(len(header) + 1, len(cells) + 1)]
         header, unnamed = header + extra, unnamed.union(extra)
-    elif len(cells) <= header.index(text) or (
-        len(cells) > len(header) and _may_have_slid(cells, header, text)
-    ):
-        return Unusable(
-            f"{len(cells)} cells under a header of {len(header)}; "
-            "a cell that holds the delimiter or a line break must be in quotes"
-        )
+    elif len(cells) != len(header) and _may_have_slid(cells, header, text):
+        advice = "a cell that holds the delimiter or a line break must be in quotes"
+        return Unusable(f"{len(cells)} cells under a header of {len(header)}; {advice}")
     row = dict.fromkeys(header, None if is_sheet else "") | dict(zip(header, cells, strict=False))
     for name in unnamed:
         if not _is_filled(row[name]):
@@ -148,7 +139,9 @@ def _row(header: list[str], cells: Sequence[Any], text: str, unnamed: set[str], 
 
 
 def _may_have_slid(cells: Sequence[Any], header: list[str], text: str) -> bool:
-    """Even a blank cell too many may be the last column's, pushed out by a delimiter inside the text."""
+    """A short row may lack its text. In a long one, a delimiter inside the text may have pushed cells on."""
+    if len(cells) < len(header):
+        return len(cells) <= header.index(text)
     return text != header[-1] or any(map(_is_filled, cells[len(header) :]))
 
 

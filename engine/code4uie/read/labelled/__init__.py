@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from code4uie.read.labelled.tokens import align, align_loosely
+from code4uie.ground import ground
+from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
 from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
@@ -37,7 +38,13 @@ class Labels:
         start, end = (where.start, where.end) if where and where.start >= 0 else (0, len(self.text))
         self.problems.append(Problem(kind, detail, start, end))
 
-    def attempt[T](self, make: Callable[[Any], T], item: Any) -> T | None:
+    def each[T](self, items: Iterable[Any] | None, make: Callable[[Any], T | None]) -> tuple[T, ...]:
+        """What `make` gives for each item. An item that it fails on becomes a problem."""
+        if isinstance(items, str | dict):
+            raise BadLabel(f"expected a list of labels: {repr(items)[:200]}")
+        return tuple(made for item in items or () if (made := self._attempt(make, item)) is not None)
+
+    def _attempt[T](self, make: Callable[[Any], T], item: Any) -> T | None:
         try:
             return make(item)
         except BadLabel as fault:
@@ -47,21 +54,12 @@ class Labels:
             self.report("bad-label", f"this label {cause}, and is left out: {repr(item)[:200]}")
         return None
 
-    def each[T](self, items: Iterable[Any] | None, make: Callable[[Any], T | None]) -> tuple[T, ...]:
-        """What `make` gives for each item. An item that it fails on becomes a problem."""
-        if isinstance(items, str | dict):
-            raise BadLabel(f"expected a list of labels: {repr(items)[:200]}")
-        return tuple(made for item in items or () if (made := self.attempt(make, item)) is not None)
-
     def each_in[T](self, row: Json, key: str, make: Callable[[Any], T | None]) -> tuple[T, ...] | None:
         """None, for not labelled, where the row lacks this list."""
         return self.each(row[key], make) if key in row else None
 
     def use_tokens(self, tokens: Sequence[str]) -> None:
-        if (starts := align(tokens, self.text)) is None:
-            self._tokens = align_loosely(tokens, self.text)
-        else:
-            self._tokens = [(start, start + len(token)) for start, token in zip(starts, tokens, strict=True)]
+        self._tokens = align(tokens, self.text) or align_loosely(tokens, self.text)
 
     def tokens(self, first: Any, stop: Any, type: str | None = None) -> Mention:
         first, stop = index(first), index(stop)
@@ -71,6 +69,9 @@ class Labels:
         if not (opening and closing):
             raise BadLabel(f"tokens {first} to {stop} are not in the text")
         return self.span(opening[0], closing[1], type)
+
+    def tagged(self, tags: Sequence[str]) -> tuple[Mention, ...]:
+        return self.each(tagged_spans(tags), lambda span: self.tokens(*span))
 
     def span(self, start: Any, end: Any, type: str | None = None, says: str | None = None) -> Mention:
         """The mention at these offsets. Where the file `says` what is there, that has the last word."""
@@ -169,8 +170,4 @@ def with_labels(record: Record, label: Callable[[Labels], None]) -> Record:
     lists = labels.entities, labels.relations, labels.events
     entities, relations, events = (None if items is None else tuple[Any, ...](items) for items in lists)
     record = Record(record.id, record.text, record.meta, entities, relations, events, tuple(labels.problems))
-    if all(mention.start >= 0 for mention in record.mentions()):
-        return record
-    from code4uie.ground import ground
-
-    return ground(record)
+    return record if all(mention.start >= 0 for mention in record.mentions()) else ground(record)

@@ -75,8 +75,7 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
 
 
 def _task_document(task: Json) -> Json:
-    own_id = {"id": task["id"]} if "id" in task else {}
-    return own_id | dict(task["data"])
+    return ({"id": task["id"]} if "id" in task else {}) | dict(task["data"])
 
 
 def _text_field(data: Json, spans: list[Any]) -> str | None:
@@ -143,11 +142,8 @@ def _task(task: Json, labels: Labels) -> None:
 
 def _flat_spans(row: Json) -> dict[str, list[Any]]:
     """In JSON-MIN and CSV, each set of labels in the project is a field beside the text."""
-    return {
-        key: spans
-        for key, value in row.items()
-        if isinstance(spans := parsed(value), list) and spans and holds(spans, "start", "end", "labels")
-    }
+    fields = {key: parsed(value) for key, value in row.items()}
+    return {key: spans for key, spans in fields.items() if holds(spans, "start", "end", "labels") and spans}
 
 
 def _flat_document(row: Json) -> Json:
@@ -174,19 +170,16 @@ _DOCCANO_SPANS = ("entities", "label", "labels")
 def _doccano_key(row: Json) -> str | None:
     """The field that holds the spans, as objects or as `[start, end, label]`."""
     for key in _DOCCANO_SPANS:
-        first = first_of(row.get(key))
-        if isinstance(first, list) and len(first) == 3 and isinstance(first[0], int):
-            return key
-        if isinstance(first, dict) and "start_offset" in first:
-            return key
+        match first_of(row.get(key)):
+            case list([int(), _, _]) | {"start_offset": _}:
+                return key
     # An empty "entities" is read as one of our records, to the same effect.
     return next((key for key in _DOCCANO_SPANS[1:] if row.get(key) == [] and "entities" not in row), None)
 
 
 def _is_doccano(row: Json) -> bool:
-    return _doccano_key(row) is not None or (
-        row.get("entities") == [] and ("Comments" in row or isinstance(row.get("data"), dict))
-    )
+    is_empty = row.get("entities") == [] and ("Comments" in row or isinstance(row.get("data"), dict))
+    return is_empty or _doccano_key(row) is not None
 
 
 def _doccano_document(row: Json) -> Json:
@@ -212,11 +205,8 @@ def _doccano(row: Json, labels: Labels) -> None:
 
 def _triple(labels: Labels, start: int, end: int, kind: str) -> Mention:
     """Doccano counts an emoji as two, but Python scripts, which write this shape too, count it as one."""
-    moved = labels.from_utf16(start), labels.from_utf16(end)
-    if moved == (start, end):
-        return labels.span(start, end, name(kind))
-    as_given, as_doccano = _whole_words(labels.text, start, end), _whole_words(labels.text, *moved)
-    if as_given and not as_doccano:
+    text, moved = labels.text, (labels.from_utf16(start), labels.from_utf16(end))
+    if moved == (start, end) or (_whole_words(text, start, end) and not _whole_words(text, *moved)):
         return labels.span(start, end, name(kind))
     mention = labels.span(*moved, name(kind))
     labels.report("repaired", f"offsets {start} to {end} are read as UTF-16, as Doccano counts", mention)

@@ -24,11 +24,11 @@ NAMES_NOTE = "# Written by code4uie, which reads these names back as: "
 
 
 def brat_document(text: str, annotations: File, encoding: str | None) -> Labelled:
-    with opened(annotations) as stream:
-        try:
+    try:
+        with opened(annotations) as stream:
             standoff = whole_text(as_utf8(stream, encoding))
-        except Unusable as fault:
-            raise Unusable(f"{annotations.name}: {fault}") from None
+    except Unusable as fault:
+        raise Unusable(f"{annotations.name}: {fault}") from None
     return Labelled({"text": text}, partial(_label, standoff, Path(annotations.name).parent))
 
 
@@ -95,11 +95,8 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
     spans = MentionsByKey(labels.each(lines.pop("T", ()), span))
     labels.relations = labels.each(lines.pop("R", ()), relation)
     labels.events = labels.each(lines.pop("E", ()), event)
-    labels.entities = [
-        mention
-        for key, mention in spans.items()
-        if key not in used_as_trigger and SPAN_ONLY not in values[key]
-    ]
+    entity_keys = (key for key in spans if key not in used_as_trigger and SPAN_ONLY not in values[key])
+    labels.entities = [spans[key] for key in entity_keys]
     lines.pop("#", None)
     for mark, rest in lines.items():
         for line in rest:

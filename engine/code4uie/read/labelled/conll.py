@@ -6,7 +6,7 @@ from functools import partial
 from statistics import mode
 
 from code4uie.read.labelled import Labelled, Labels
-from code4uie.read.labelled.tokens import TAG, tagged_spans, text_of
+from code4uie.read.labelled.tokens import TAG, align, join
 from code4uie.read.limits import Unusable
 from code4uie.read.rows import Rows
 from code4uie.read.streams import Stream, decoded, head, paragraphs
@@ -71,14 +71,10 @@ def _sample(start: str) -> list[list[str]]:
 
 
 def _with_whole_label(cells: list[str], width: int) -> list[str]:
-    if (
-        len(cells) > width
-        and cells[width - 1] != "O"
-        and _is_tag(cells[width - 1])
-        and not _is_tag(cells[-1])
-    ):
-        return [*cells[: width - 1], " ".join(cells[width - 1 :])]
-    return cells
+    """The cells, with a last label that has spaces in it put together again."""
+    if len(cells) <= width or cells[width - 1] == "O" or not _is_tag(cells[width - 1]) or _is_tag(cells[-1]):
+        return cells
+    return [*cells[: width - 1], " ".join(cells[width - 1 :])]
 
 
 def _nearly_all(count: int, rows: list[list[str]]) -> bool:
@@ -114,10 +110,7 @@ def _is_tag(cell: str) -> bool:
 def _document(sentence: list[bytes], first_line: int, layout: _Layout) -> Labelled | None:
     comments, rows = {}, []
     for number, raw in enumerate(sentence, first_line):
-        try:
-            line = decoded(raw)
-        except Unusable as fault:
-            raise Unusable(str(fault), number) from None
+        line = decoded(raw, number)
         cells = _cells(line) if "\t" in line else _with_whole_label(_cells(line), layout.width)
         if line.startswith("#") and (field := _FIELD.match(line)):
             comments[field[1]] = field[2].rstrip("\r")
@@ -133,7 +126,9 @@ def _document(sentence: list[bytes], first_line: int, layout: _Layout) -> Labell
     tokens = [row[layout.token] for row in rows]
     if layout.positions:
         tokens = [token[0] + token[1:].rstrip("0123456789") for token in tokens]
-    text = "".join(tokens) if layout.positions else text_of(tokens, comments.get("text"))
+        text = "".join(tokens)
+    elif not align(tokens, text := comments.get("text", "")):  # Best is the text that they were cut from.
+        text = join(tokens)
     layers = [[row[at] for row in rows] for at in layout.tags]
     # A sent_id is no id: corpora number their sentences afresh in each file.
     fields = {key: comments[key] for key in ("id", "sent_id") if key in comments} | {"text": text}
@@ -142,9 +137,7 @@ def _document(sentence: list[bytes], first_line: int, layout: _Layout) -> Labell
 
 def _label(tokens: list[str], layers: list[list[str]], labels: Labels) -> None:
     labels.use_tokens(tokens)
-    entities, *others = (
-        labels.each(tagged_spans(tags), lambda span: labels.tokens(*span)) for tags in layers
-    )
+    entities, *others = map(labels.tagged, layers)
     labels.entities = entities
     for layer in others:
         for mention in sorted(set(layer) - set(entities), key=lambda mention: mention.start):

@@ -6,19 +6,15 @@ from typing import Any
 
 from code4uie.read.labelled import BadLabel, Labels, MentionsByKey, index, name
 from code4uie.read.labelled.formats import Format, first_of, holds, without
-from code4uie.read.labelled.tokens import TAG, TAG_COLUMNS, tagged_spans
+from code4uie.read.labelled.tokens import TAG, TAG_COLUMNS
 from code4uie.records import Argument, EventMention, Json, Mention, RelationMention
 
 Reader = Callable[[Json, Labels], None]
+RowTest = Callable[[Json], bool]
 
 
 def _format(
-    title: str,
-    keys: str,
-    fits: Callable[[Json], bool],
-    drops: str = "",
-    ids: str = "",
-    has_tokens: bool = True,
+    title: str, keys: str, fits: RowTest, drops: str = "", ids: str = "", has_tokens: bool = True
 ) -> Callable[[Reader], Format]:
     """The first of `keys` holds the text or its tokens. The others, and `drops`, are kept out of the meta."""
     first, *others = f"{keys} {drops}".replace("|", " ").split()
@@ -38,7 +34,7 @@ def _format(
     return declare
 
 
-def _lists(keys: str) -> Callable[[Json], bool]:
+def _lists(keys: str) -> RowTest:
     return lambda row: all(isinstance(row.get(key, []), list) for key in keys.split())
 
 
@@ -73,7 +69,7 @@ def _tagged(key: str) -> Format:
     def label(row: Json, labels: Labels) -> None:
         if len(row[key]) != len(row["tokens"]) or not all(isinstance(tag, str) for tag in row[key]):
             raise BadLabel(f"{key} must have one tag a token, as a name such as B-PER, not a number")
-        labels.entities = labels.each(tagged_spans(row[key]), lambda span: labels.tokens(*span))
+        labels.entities = labels.tagged(row[key])
 
     return _format("tagged tokens", f"tokens {key}", fits)(label)
 
@@ -93,10 +89,8 @@ def _casie(row: Json, labels: Labels) -> None:
         return labels.span(item["startOffset"], item["endOffset"], type, item["text"])
 
     def event(item: Json) -> EventMention:
-        trigger = span(item["nugget"])
-        arguments = labels.each(
-            item.get("argument"), lambda a: Argument(name(a["role"]["type"]), span(a, name(a["type"])))
-        )
+        trigger, given = span(item["nugget"]), item.get("argument")
+        arguments = labels.each(given, lambda a: Argument(name(a["role"]["type"]), span(a, name(a["type"]))))
         realis = {"realis": name(item["realis"])} if "realis" in item else None
         return EventMention(name(item["subtype"]), trigger, arguments, realis)
 
@@ -115,10 +109,8 @@ def _is_phee(row: Json) -> bool:
 def _phee(row: Json, labels: Labels) -> None:
     def spans(field: Json) -> Iterator[Mention]:
         for texts, starts in zip(field["text"], field["start"], strict=True):
-            parts = labels.each(
-                zip(texts, starts, strict=True),
-                lambda part: labels.span(part[1], index(part[1]) + len(part[0]), says=part[0]),
-            )
+            pairs = zip(texts, starts, strict=True)
+            parts = labels.each(pairs, lambda p: labels.span(p[1], index(p[1]) + len(p[0]), says=p[0]))
             if len(parts) > 1:
                 labels.report("unsupported", f"a discontinuous span is read as its parts: {texts}", parts[0])
             yield from parts
@@ -173,9 +165,8 @@ def _inclusive(labels: Labels, start: int, entities: Any, relations: Any, events
 @_format("EEQA", "sentence event", _lists("sentence event"), drops="ner relation s_start")
 def _eeqa(row: Json, labels: Labels) -> None:
     # PHEE, which labels neither, leaves "ner" and "relation" empty.
-    _inclusive(
-        labels, row.get("s_start", 0), row.get("ner") or None, row.get("relation") or None, row["event"]
-    )
+    entities, relations = row.get("ner") or None, row.get("relation") or None
+    _inclusive(labels, row.get("s_start", 0), entities, relations, row["event"])
 
 
 @_format("GLiNER", "tokenized_text ner", _lists("tokenized_text ner"))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from code4uie.read.labelled import Labelled, Labels, attributes, name
-from code4uie.read.limits import MAX_PACKED_BYTES, Unusable
+from code4uie.read.limits import MAX_PACKED_BYTES, UNPACKS_TOO_LARGE, Unusable
 from code4uie.read.rows import Rows
 from code4uie.records import Mention
 
@@ -19,7 +19,7 @@ def docbin_rows(packed: bytes) -> Rows:
     from spacy.vocab import Vocab
 
     if len(zlib.decompressobj().decompress(packed, MAX_PACKED_BYTES + 1)) > MAX_PACKED_BYTES:
-        raise Unusable(f"the file unpacks to more than the limit of {MAX_PACKED_BYTES >> 20} MiB")
+        raise Unusable(UNPACKS_TOO_LARGE)
     for number, doc in enumerate(DocBin(store_user_data=True).from_bytes(packed).get_docs(Vocab()), 1):
         fields = {key: value for key, value in doc.user_data.items() if isinstance(key, str)}
         yield f"document {number}", Labelled(fields | {"text": doc.text}, partial(_label, doc))
@@ -28,9 +28,8 @@ def docbin_rows(packed: bytes) -> Rows:
 def _label(doc: Any, labels: Labels) -> None:
     def entity(span: Any) -> Mention:
         mention = labels.span(span.start_char, span.end_char, name(span.label_))
-        return replace(
-            mention, attributes=attributes(values.get((span.start_char, span.end_char, span.label_)))
-        )
+        given = values.get((span.start_char, span.end_char, span.label_))
+        return replace(mention, attributes=attributes(given))
 
     groups = doc.spans.values()
     values = {tuple(place): given for group in groups for *place, given in group.attrs.get("code4uie", ())}

@@ -54,9 +54,8 @@ def _langextract(row: Json, labels: Labels) -> None:
         given = item.get("attributes") or {}
         values = {key: value for key, value in given.items() if isinstance(value, str | int | None)}
         for key in sorted(given.keys() - values.keys()):
-            labels.report(
-                "unsupported", f"the attribute {key!r} is no single value, and is left out", mention
-            )
+            detail = f"the attribute {key!r} is no single value, and is left out"
+            labels.report("unsupported", detail, mention)
         return replace(mention, attributes=values or None)
 
     labels.entities = labels.each(row["extractions"], entity)

@@ -23,10 +23,8 @@ def _label_fields(row: Json) -> list[str]:
 
 
 def _has_our_problems(row: Json) -> bool:
-    problems = row.get("problems")
-    return holds(problems, "kind", "detail", "start", "end") and bool(
-        problems or "meta" in row or _label_fields(row)
-    )
+    is_shaped = holds(row.get("problems"), "kind", "detail", "start", "end")
+    return is_shaped and bool(row["problems"] or "meta" in row or _label_fields(row))
 
 
 def _document(row: Json) -> Json:
@@ -77,9 +75,8 @@ def _label(row: Json, labels: Labels) -> None:
         if not item.get("trigger"):
             raise BadLabel(f"the {kind} event has no 'trigger', the words that state it, and is left out")
         trigger = mention(item["trigger"])
-        arguments = labels.each(
-            _listed(item.get("arguments")), lambda a: Argument(name(a["role"]), mention(a))
-        )
+        fillers = _listed(item.get("arguments"))
+        arguments = labels.each(fillers, lambda a: Argument(name(a["role"]), mention(a)))
         return EventMention(kind, trigger, arguments, attributes(item.get("attributes")))
 
     def problem(item: Json) -> Problem:
@@ -110,6 +107,4 @@ def _listed(arguments: Any) -> Any:
     ]
 
 
-FORMAT = Format(
-    "a code4uie record", "entities|relations|events|problems", lambda row: True, _document, _label
-)
+FORMAT = Format("a code4uie record", "entities|relations|events|problems", lambda _: True, _document, _label)

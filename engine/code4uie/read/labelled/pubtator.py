@@ -38,9 +38,8 @@ def _label(lines: list[str], labels: Labels) -> None:
     def entity(line: str) -> Mention:
         _, start, end, says, *rest = line.split("\t")
         if not start.isdigit():
-            raise BadLabel(
-                f"{start!r} links the concepts {end} and {says}, which are no spans", "unsupported"
-            )
+            detail = f"{start!r} links the concepts {end} and {says}, which are no spans"
+            raise BadLabel(detail, "unsupported")
         return labels.span(start, end, name(rest[0]), says)
 
     labels.entities = labels.each(lines, entity)

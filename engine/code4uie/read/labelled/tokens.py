@@ -23,15 +23,15 @@ def join(tokens: Sequence[str]) -> str:
     )
 
 
-def align(tokens: Sequence[str], text: str) -> list[int] | None:
-    """Where each token starts, or None if the text does not have them all in order."""
-    starts, at = [], 0
+def align(tokens: Sequence[str], text: str) -> list[tuple[int, int]] | None:
+    """Each token's offsets, or None if the text does not have them all in order."""
+    places, end = [], 0
     for token in tokens:
-        if (at := text.find(token, at)) < 0:
+        if (start := text.find(token, end)) < 0:
             return None
-        starts.append(at)
-        at += len(token)
-    return starts
+        end = start + len(token)
+        places.append((start, end))
+    return places
 
 
 def align_loosely(tokens: Sequence[str], text: str) -> list[tuple[int, int] | None]:
@@ -49,11 +49,6 @@ def align_loosely(tokens: Sequence[str], text: str) -> list[tuple[int, int] | No
             at, missed = start + len(token), 0
             places.append((start, at))
     return places
-
-
-def text_of(tokens: Sequence[str], original: object) -> str:
-    """The text that the tokens were cut from, where the file has it."""
-    return original if isinstance(original, str) and align(tokens, original) is not None else join(tokens)
 
 
 def tagged_spans(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
