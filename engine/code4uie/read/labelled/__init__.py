@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from code4uie.ground import ground
 from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
 from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention
 
@@ -170,4 +169,8 @@ def with_labels(record: Record, label: Callable[[Labels], None]) -> Record:
     lists = labels.entities, labels.relations, labels.events
     entities, relations, events = (None if items is None else tuple[Any, ...](items) for items in lists)
     record = Record(record.id, record.text, record.meta, entities, relations, events, tuple(labels.problems))
-    return record if all(mention.start >= 0 for mention in record.mentions()) else ground(record)
+    if all(mention.start >= 0 for mention in record.mentions()):
+        return record
+    from code4uie.ground import ground  # Only now, as it would slow every command's start.
+
+    return ground(record)
