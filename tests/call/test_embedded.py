@@ -73,7 +73,7 @@ def tokenizer():
 def small():
     model = EmbeddedModel(SMALL)
     yield model
-    asyncio.run(model.aclose())
+    model.close()
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def tiny(tmp_path):
 
     yield build
     for model in opened:
-        asyncio.run(model.aclose())
+        model.close()
 
 
 def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
@@ -113,7 +113,7 @@ def test_batched_replies_in_float32_are_those_of_generate(tokenizer):
     prompts = [ask(text, opening="", stop=(), max_tokens=10) for text in ("Bo left Rome .", "Mia met Jon .")]
     model = EmbeddedModel(SMALL)
     first, second = replies(model, *prompts)
-    asyncio.run(model.aclose())
+    model.close()
     assert [first.text, second.text] == [generated(network, tokenizer, prompt) for prompt in prompts]
     assert first.cut_off
     assert first.usage == (len(tokenizer.encode(prompts[0].code)), 10, 0, 0)
@@ -157,7 +157,7 @@ def test_int8_gives_the_same_answer_after_steps_that_write_nothing(monkeypatch):
     monkeypatch.setattr(int8, "is_supported", lambda: True)
     model = EmbeddedModel(SMALL)
     (reply,) = replies(model, ask("Bob flew to Rome .", shots=SHOTS * 2))
-    asyncio.run(model.aclose())
+    model.close()
     assert reply.text == 'result = [Person("Bob"), Place("Rome")]'
 
 
@@ -223,7 +223,7 @@ def test_a_folder_without_a_model_is_named_to_every_caller(tmp_path):
     for error in replies(model, ask("a"), ask("b")) + replies(model, ask("c")):
         assert isinstance(error, InputError)
         assert str(tmp_path) in str(error)
-    asyncio.run(model.aclose())
+    model.close()
 
 
 def test_a_models_own_code_is_never_run(tiny, tmp_path):
@@ -270,8 +270,8 @@ def test_closing_interrupts_a_long_prompt(tiny):
 
 def test_nothing_heavy_is_imported_before_the_first_call():
     script = (
-        "import asyncio, sys; from code4uie.call.embedded import EmbeddedModel;"
-        "asyncio.run(EmbeddedModel('any').aclose()); sys.exit('torch' in sys.modules)"
+        "import sys; from code4uie.call.embedded import EmbeddedModel;"
+        "EmbeddedModel('any').close(); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -179,7 +179,7 @@ def test_a_whole_novel_goes_to_the_viewer_and_a_table_with_exact_offsets(data, j
     job.input, job.server.answer, job.server.record = data / "raw" / "austen-emma.txt", answer, False
     table, text = job.folder / "table.csv", job.input.read_bytes().decode()
     assert [
-        job.run().status,
+        job.run("--price", "0,0").status,
         job.cli("view", job.output).status,
         job.cli("convert", job.output, "-o", table).status,
     ] == [0] * 3

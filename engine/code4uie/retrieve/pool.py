@@ -41,10 +41,8 @@ class Pool(Sequence[Record]):
         self.folder = folder
         try:
             manifest = orjson.loads((folder / MANIFEST).read_bytes())
-            if manifest["version"] > VERSION:
-                raise InputError(
-                    f"{folder}: this index has format {manifest['version']}, so upgrade code4uie"
-                )
+            if (version := manifest["version"]) > VERSION:
+                raise InputError(f"{folder}: this index has format {version}, so upgrade code4uie")
             self._offsets = array("q", (folder / "offsets.bin").read_bytes())
             with (folder / "examples.jsonl").open("rb") as file:
                 self._lines = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -61,9 +59,8 @@ class Pool(Sequence[Record]):
         return len(self._offsets) - 1
 
     def __getitem__(self, position: Any) -> Any:
-        return Record.from_json(
-            orjson.loads(self._lines[self._offsets[position] : self._offsets[position + 1]])
-        )
+        line = self._lines[self._offsets[position] : self._offsets[position + 1]]
+        return Record.from_json(orjson.loads(line))
 
     def without_text(self, positions: Iterable[int], text: str) -> list[int]:
         """The positions, less that of the example with this very text."""
@@ -99,9 +96,8 @@ def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | No
         meta = {name: value for name, value in record.meta.items() if name == keep_column}
         for sentence in _trusted_sentences(record):
             labels: dict[str, Any] = {kind: getattr(sentence, kind) for kind in sentence.labelled}
-            sentences[sentence.text] = replace(
-                sentences.get(sentence.text, sentence), id="", meta=meta, **labels
-            )
+            earlier = sentences.get(sentence.text, sentence)
+            sentences[sentence.text] = replace(earlier, id="", meta=meta, **labels)
     if not sentences:
         raise InputError(
             "the examples hold no labelled text: give each a list of entities, relations or events. "
