@@ -5,6 +5,7 @@ import asyncio
 import aiohttp
 import orjson
 import uvloop
+
 from job import API_KEY, MAX_TOKENS, Job, ask, measure
 
 

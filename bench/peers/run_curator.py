@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import litellm
 import tiktoken
 from bespokelabs import curator
+
 from job import API_KEY, MAX_TOKENS, NO_LIMIT, Job, Json, ask, measure
 
 # Curator would download a vocabulary only to count tokens. A length estimate spares it that work too.

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import langextract as lx
 import openai  # noqa: F401  (LangExtract imports it late, which would be timed)
-from job import API_KEY, MAX_TOKENS, Job, Json, measure
 from langextract.prompt_validation import PromptValidationLevel
 from langextract.providers.openai import OpenAILanguageModel
+
+from job import API_KEY, MAX_TOKENS, Job, Json, measure
 
 
 def run(job: Job) -> int:

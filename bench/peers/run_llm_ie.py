@@ -3,8 +3,9 @@
 import asyncio
 
 import openai  # noqa: F401  (llm-ie imports it late, which would be timed)
-from job import API_KEY, MAX_TOKENS, Job, ask, measure
 from llm_ie import BasicLLMConfig, DirectFrameExtractor, OpenAIInferenceEngine, WholeDocumentUnitChunker
+
+from job import API_KEY, MAX_TOKENS, Job, ask, measure
 
 
 async def run(job: Job) -> int:

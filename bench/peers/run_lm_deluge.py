@@ -3,9 +3,10 @@
 import asyncio
 import os
 
-from job import API_KEY, MAX_TOKENS, NO_LIMIT, Job, ask, measure
 from lm_deluge import LLMClient
 from lm_deluge.models import register_model
+
+from job import API_KEY, MAX_TOKENS, NO_LIMIT, Job, ask, measure
 
 
 async def run(job: Job) -> int:

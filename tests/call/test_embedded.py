@@ -3,7 +3,7 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import aclosing
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -255,7 +255,7 @@ def test_closing_interrupts_a_long_prompt(tiny):
     model, _, _ = tiny("gpt2", num_hidden_layers=100, max_position_embeddings=4000)
 
     async def close_midway():
-        async with aclosing(model):
+        with closing(model):
             await model.complete(Prompt("a", (), "b", 1))
             call = asyncio.create_task(model.complete(ask("far " * 900)))
             await asyncio.sleep(0.2)

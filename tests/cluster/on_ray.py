@@ -49,6 +49,7 @@ def test_killing_a_worker_the_driver_and_a_node_loses_and_repeats_nothing(job, c
     size, width = 6_000, 8
     job.given(documents(size))
     flags = ["--examples", write_lines(job.folder / "pool.jsonl", POOL), "--concurrency", width]
+    flags += ["--price", "0,0"]
     on_ray = [*flags, "--ray", cluster.address]
     job.run(*flags)
     local, prompts = job.results(), {request.text for request in job.server.requests}

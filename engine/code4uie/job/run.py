@@ -230,7 +230,7 @@ class _Run(Listener):
             if (cost := expected.cost or 0) + budget.spent(self._state.ledger) > budget.limit:
                 about = dollars(cost) + price_note(expected.price_basis)
                 log.warning(
-                    "This job should cost about %s, but with no --budget it stops at %s",
+                    "The work left should cost about %s, but with no --budget the job stops at %s",
                     about,
                     dollars(budget.limit),
                 )
