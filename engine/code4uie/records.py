@@ -14,13 +14,32 @@ KINDS: tuple[Kind, ...] = ("entities", "relations", "events")
 
 Attributes = Mapping[str, bool | int | str | None]
 Json = dict[str, Any]
+Source = Literal["llm", "student", "person"]
 
 UNPLACED = -1
 """The offsets of a string that a model or a person gave, until grounding finds it in the text."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Item:
+    """Two items are equal whoever gave them, and however sure they were."""
+
+    confidence: float | None = field(default=None, compare=False, repr=False)
+    """The chance that the item is right, from 0 to 1."""
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    def _with_details(self, fields: Json, attributes: Attributes | None) -> Json:
+        if attributes:
+            fields["attributes"] = attributes
+        if self.confidence is not None:
+            fields["confidence"] = self.confidence
+        if self.source:
+            fields["source"] = self.source
+        return fields
+
+
 @dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(_Item):
     """A span of text: an entity, a relation's end or an event's trigger."""
 
     text: str
@@ -30,20 +49,26 @@ class Mention:
     attributes: Attributes | None = None
 
     def at(self, text: str, start: int) -> Mention:
-        return Mention(text, start, start + len(text), self.type, self.attributes)
+        end = start + len(text)
+        return Mention(
+            text, start, end, self.type, self.attributes, confidence=self.confidence, source=self.source
+        )
 
     def mentions(self) -> tuple[Mention, ...]:
         return (self,)
 
     def to_json(self) -> Json:
+        return self._with_details(self._span(), self.attributes)
+
+    def _span(self) -> Json:
         fields: Json = {"type": self.type, "text": self.text, "start": self.start, "end": self.end}
         if self.type is None:
             del fields["type"]
-        return _with_attributes(fields, self.attributes)
+        return fields
 
 
 @dataclass(frozen=True, slots=True)
-class RelationMention:
+class RelationMention(_Item):
     type: str
     head: Mention
     tail: Mention
@@ -53,24 +78,31 @@ class RelationMention:
         return self.head, self.tail
 
     def map(self, change: Callable[[Mention], Mention]) -> RelationMention:
-        return RelationMention(self.type, change(self.head), change(self.tail), self.attributes)
+        head, tail = change(self.head), change(self.tail)
+        return RelationMention(
+            self.type, head, tail, self.attributes, confidence=self.confidence, source=self.source
+        )
 
     def to_json(self) -> Json:
         fields = {"type": self.type, "head": self.head.to_json(), "tail": self.tail.to_json()}
-        return _with_attributes(fields, self.attributes)
+        return self._with_details(fields, self.attributes)
 
 
 @dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(_Item):
     role: str
     mention: Mention
 
+    def map(self, change: Callable[[Mention], Mention]) -> Argument:
+        return Argument(self.role, change(self.mention), confidence=self.confidence, source=self.source)
+
     def to_json(self) -> Json:
-        return {"role": self.role, **self.mention.to_json()}
+        """The confidence and source are the argument's, not those of the entity that fills it."""
+        return self._with_details({"role": self.role, **self.mention._span()}, self.mention.attributes)
 
 
 @dataclass(frozen=True, slots=True)
-class EventMention:
+class EventMention(_Item):
     type: str
     trigger: Mention
     arguments: tuple[Argument, ...] = ()
@@ -80,13 +112,16 @@ class EventMention:
         return self.trigger, *(argument.mention for argument in self.arguments)
 
     def map(self, change: Callable[[Mention], Mention]) -> EventMention:
-        arguments = tuple(Argument(argument.role, change(argument.mention)) for argument in self.arguments)
-        return EventMention(self.type, change(self.trigger), arguments, self.attributes)
+        arguments = tuple(argument.map(change) for argument in self.arguments)
+        trigger = change(self.trigger)
+        return EventMention(
+            self.type, trigger, arguments, self.attributes, confidence=self.confidence, source=self.source
+        )
 
     def to_json(self) -> Json:
         arguments = [argument.to_json() for argument in self.arguments]
         fields = {"type": self.type, "trigger": self.trigger.to_json(), "arguments": arguments}
-        return _with_attributes(fields, self.attributes)
+        return self._with_details(fields, self.attributes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,26 +202,27 @@ def loose(label: str) -> str:
     return re.sub(r"[^\w+#]|_", "", unicodedata.normalize("NFKC", label).casefold()) or label
 
 
-def _with_attributes(fields: Json, attributes: Attributes | None) -> Json:
-    if attributes:
-        fields["attributes"] = attributes
-    return fields
+def _origin(fields: Json) -> Json:
+    return {"confidence": fields.get("confidence"), "source": fields.get("source")}
+
+
+def _span(fields: Json) -> tuple[str, int, int, str | None, Attributes | None]:
+    return fields["text"], fields["start"], fields["end"], fields.get("type"), fields.get("attributes")
 
 
 def _mention(fields: Json) -> Mention:
-    return Mention(
-        fields["text"], fields["start"], fields["end"], fields.get("type"), fields.get("attributes")
-    )
+    return Mention(*_span(fields), **_origin(fields))
 
 
 def _relation(fields: Json) -> RelationMention:
     head, tail = _mention(fields["head"]), _mention(fields["tail"])
-    return RelationMention(fields["type"], head, tail, fields.get("attributes"))
+    return RelationMention(fields["type"], head, tail, fields.get("attributes"), **_origin(fields))
 
 
 def _event(fields: Json) -> EventMention:
-    arguments = tuple(Argument(argument["role"], _mention(argument)) for argument in fields["arguments"])
-    return EventMention(fields["type"], _mention(fields["trigger"]), arguments, fields.get("attributes"))
+    trigger = _mention(fields["trigger"])
+    arguments = tuple(Argument(a["role"], Mention(*_span(a)), **_origin(a)) for a in fields["arguments"])
+    return EventMention(fields["type"], trigger, arguments, fields.get("attributes"), **_origin(fields))
 
 
 _READERS: dict[Kind, Callable[[Json], Any]] = {"entities": _mention, "relations": _relation, "events": _event}
