@@ -22,6 +22,7 @@ LAYERS = [
     "parse",
     "prompt",
     "score",
+    "student",
     "heads",
     "read",
     "retrieve",

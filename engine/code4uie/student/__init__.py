@@ -1,0 +1,55 @@
+"""A student: a small encoder, fine-tuned on examples, that gives items with their offsets and confidences."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from code4uie.errors import InputError, needs_extra
+from code4uie.records import Record
+from code4uie.schema.model import Schema
+from code4uie.student.labels import Labels
+from code4uie.student.manifest import Report, Settings
+from code4uie.student.progress import Progress
+from code4uie.student.student import Student
+from code4uie.task import Task
+
+__all__ = ["Progress", "Report", "Settings", "Student", "train"]
+
+DEFAULT_MINUTES = 10
+
+
+def train(
+    examples: Sequence[Record],
+    schema: Schema,
+    task: Task,
+    folder: Path,
+    *,
+    base: str | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    on_progress: Callable[[Progress], None] | None = None,
+    clock: Callable[[], float] = time.monotonic,
+) -> Report:
+    """Train a student into `folder`, within `minutes` by `clock`. A small pool needs less, and ends sooner.
+
+    The same call again goes on from where a killed one stopped, and returns at once if that one finished.
+    """
+    started = clock()
+    minutes = DEFAULT_MINUTES if minutes is None else minutes
+    if not 0 < minutes < math.inf:
+        raise InputError(f"minutes must be more than 0, not {minutes}")
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    with needs_extra("local", "a student"):
+        from code4uie.student import training
+    return training.train(
+        examples,
+        Labels(schema, task),
+        Path(folder).resolve(),
+        base,
+        minutes,
+        seed,
+        lambda: clock() - started,
+        on_progress or (lambda _: None),
+    )

@@ -1,0 +1,166 @@
+"""The training loop. It ends with its passes or its time, and goes on from a checkpoint after a kill."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import orjson
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from code4uie.records import Record
+from code4uie.student.dropout import use_quick_dropout
+from code4uie.student.labels import Labels
+from code4uie.student.loss import loss
+from code4uie.student.manifest import Settings
+from code4uie.student.network import Network
+from code4uie.student.progress import Progress
+from code4uie.student.survey import Survey
+from code4uie.student.windows import Reader, batches
+
+_ENCODER_RATE = 2e-4
+"""For an encoder 384 wide and 6 deep. A larger one needs a lower rate."""
+_HEADS_RATE = 2e-3
+_WARM_UP_STEPS = 60
+_BATCH_TOKENS = 512
+_ROUND = 256
+"""Examples that are read at once, and sorted into batches by length."""
+_CHECKPOINT_SECONDS = 30
+_WEIGHTS_SAVED_A_SECOND = 25e6
+
+
+@dataclass
+class _State:
+    rounds: int = 0
+    steps: int = 0
+    passes: int = 0
+    seconds: float = 0
+    """Of the whole call, and of the killed calls before it."""
+    training_seconds: float = 0
+
+
+class Trainer:
+    def __init__(
+        self, network: Network, reader: Reader, labels: Labels, settings: Settings, checkpoint: Path
+    ) -> None:
+        self._network, self._reader, self._labels, self._settings = network, reader, labels, settings
+        self._checkpoint = checkpoint
+        use_quick_dropout(network)
+        network.train()
+        self._weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self._seconds_to_save = 1 + sum(map(torch.numel, network.parameters())) / _WEIGHTS_SAVED_A_SECOND
+        config = network.encoder.config
+        size = config.hidden_size / 384 * (config.num_hidden_layers / 6) ** 0.5
+        self._rates = _ENCODER_RATE / max(1, size), _HEADS_RATE
+        groups = [
+            {"params": [weight for weight in part.parameters() if weight.requires_grad]}
+            for part in (network.encoder, network.heads)
+        ]
+        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self.state = self._restore()
+
+    def run(
+        self,
+        examples: Sequence[Record],
+        survey: Survey,
+        elapsed: Callable[[], float],
+        on_progress: Callable[[Progress], None],
+    ) -> None:
+        """`elapsed` gives the seconds since this call to train began."""
+        state, settings = self.state, self._settings
+        earlier, saved = state.seconds, elapsed()
+        most_windows = int(np.clip(len(survey.positions) // 16, 4, 32))
+        for random, positions in self._rounds(survey):
+            chosen = self._read(examples, positions, survey, random)
+            groups = batches(
+                self._reader.windows([example.text for example in chosen]), _BATCH_TOKENS, most_windows
+            )
+            torch.manual_seed(int(random.integers(2**32)))
+            passes = state.passes
+            for number, at in enumerate(random.permutation(len(groups)), 1):
+                before = elapsed()
+                state.seconds = earlier + before
+                if state.steps and (done := self._done(len(survey.held_out))) >= 1:
+                    return
+                error = loss(self._network, self._labels, groups[at], chosen)
+                done = done if state.steps else 0.0
+                self._step(error, min(1, (state.steps + 1) / _WARM_UP_STEPS) * (1 - done))
+                state.steps += 1
+                state.passes = passes + len(chosen) * number // len(groups)
+                state.training_seconds += elapsed() - before
+                on_progress(Progress(done, state.passes, state.seconds, error.item() / len(groups[at])))
+            state.rounds += 1
+            state.seconds = earlier + elapsed()
+            if state.seconds >= 60 * settings.minutes:
+                return
+            if elapsed() - saved >= _CHECKPOINT_SECONDS:
+                self._save()
+                saved = elapsed()
+
+    def _done(self, held_out: int) -> float:
+        """The share of training that is behind, by passes or by time, whichever is further."""
+        state = self.state
+        # Scoring an example takes under half as long as learning from one.
+        reserve = self._seconds_to_save + held_out * state.training_seconds / max(state.passes, _ROUND) / 2
+        left = 60 * self._settings.minutes - reserve - state.seconds
+        # Time counts only after its first fifth, so that a run with time to spare never depends on the clock.
+        by_time = 1 - left / (0.8 * (state.training_seconds + left)) if left > 0 else 1
+        return max(state.passes / self._settings.passes, by_time)
+
+    def _rounds(self, survey: Survey) -> Iterator[tuple[np.random.Generator, list[int]]]:
+        """Each is drawn from the seed and its own number, so that a resumed run is the same run."""
+        parts = -(-len(survey.positions) // _ROUND)
+        while True:
+            epoch, begun = divmod(self.state.rounds, parts)
+            order = np.random.default_rng([self._settings.seed, epoch]).permutation(survey.positions)
+            for part in range(begun, parts):
+                yield (
+                    np.random.default_rng([self._settings.seed, epoch, part + 1]),
+                    order[part::parts].tolist(),
+                )
+
+    def _read(
+        self, examples: Sequence[Record], positions: list[int], survey: Survey, random: np.random.Generator
+    ) -> list[Record]:
+        # Empty sentences teach little, so most are skipped where they abound. Calibration makes up for it.
+        kept = max(0.1, 0.6 * (1 - survey.empty_share) / max(survey.empty_share, 1e-9))
+        usable = filter(self._labels.teaches, map(examples.__getitem__, positions))
+        return [
+            e for e in map(self._labels.conformed, usable) if not survey.is_empty(e) or random.random() < kept
+        ]
+
+    def _step(self, error: torch.Tensor, rate: float) -> None:
+        for group, full_rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = full_rate * rate
+        torch.autograd.backward(error)
+        torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0, foreach=True)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+
+    def _save(self) -> None:
+        tensors = {name: weight.detach() for name, weight in self._weights.items()}
+        for name, weight in self._weights.items():
+            tensors |= {f"{name}/{part}": value for part, value in self._optimizer.state[weight].items()}
+        draft = self._checkpoint.with_suffix(".draft")
+        save_file(tensors, draft, {"state": orjson.dumps(asdict(self.state)).decode()})
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(self._checkpoint)
+
+    def _restore(self) -> _State:
+        try:
+            checkpoint = safe_open(self._checkpoint, "pt")
+        except FileNotFoundError, SafetensorError:
+            return _State()
+        with checkpoint, torch.no_grad():
+            for key in checkpoint.keys():  # noqa: SIM118
+                name, _, part = key.partition("/")
+                value = checkpoint.get_tensor(key).to(self._network.device, copy=True)
+                if part:
+                    self._optimizer.state[self._weights[name]][part] = value
+                else:
+                    self._weights[name].copy_(value)
+            return _State(**orjson.loads(checkpoint.metadata()["state"]))
