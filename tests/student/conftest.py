@@ -1,6 +1,7 @@
 """A tiny random encoder, and a toy world that it can learn in seconds."""
 
 import string
+from dataclasses import replace
 from itertools import count
 from random import Random
 from types import SimpleNamespace
@@ -82,6 +83,7 @@ def world(tmp_path_factory):
 
     sentences = [sentence(random, number) for number in range(260)]
     return SimpleNamespace(
+        base=str(base),
         source=SCHEMA,
         schema=schema,
         tokenizer=tokenizer,
@@ -94,5 +96,10 @@ def world(tmp_path_factory):
 @pytest.fixture(scope="session")
 def student(world, tmp_path_factory):
     folder = tmp_path_factory.mktemp("students") / "all"
-    world.teach(world.pool, folder, steps=150)
+    # Labels are matched to the schema whatever their case, by a class's name too.
+    names = {"PER": "person", "LOC": "loc", "ORG": "BANK"}
+    pool = [
+        replace(r, entities=tuple(replace(e, type=names[e.type]) for e in r.entities)) for r in world.pool
+    ]
+    world.teach(pool, folder, steps=170)
     return Student(folder)

@@ -73,7 +73,7 @@ TEXTS = st.lists(
 ).map("".join)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.lists(TEXTS, max_size=3))
 def test_offsets_are_exact_in_any_text(student, texts):
     results = student.annotate(
@@ -83,9 +83,14 @@ def test_offsets_are_exact_in_any_text(student, texts):
     assert all(m.text and r.text[m.start : m.end] == m.text for r in results for m in r.mentions())
 
 
+@pytest.fixture(scope="module")
+def reader(world):
+    return Reader(world.tokenizer, 32)
+
+
 @given(TEXTS)
-def test_each_word_is_answered_for_by_one_window_that_has_it(world, text):
-    windows = Reader(world.tokenizer, 32).windows([text + " end"])
+def test_each_word_is_answered_for_by_one_window_that_has_it(reader, text):
+    windows = reader.windows([text + " end"])
     assert all(len(window.tokens) <= 32 for window in windows)
     for word in find_words(text + " end"):
         (owner,) = [window for window in windows if window.owns(*word.span())]

@@ -10,27 +10,43 @@ import numpy as np
 import pytest
 
 from code4uie import InputError, Record
-from code4uie.records import Mention
+from code4uie.records import KINDS, Mention
 from code4uie.schema.labels import infer_schema, uses_in
-from code4uie.score import score
 from code4uie.student import Student
 from code4uie.student.calibration import calibrate
-from code4uie.student.encoders import ENGLISH, MULTILINGUAL, choose_base
+from code4uie.student.encoders import ENGLISH, MULTILINGUAL, choose_base, load_encoder
+from code4uie.student.labels import Labels
+from code4uie.student.loss import loss
+from code4uie.student.network import Network
+from code4uie.student.windows import Reader
+from code4uie.task import task_for
 
 
 def answers(folder, gold):
     return Student(folder).annotate([Record(record.id, record.text) for record in gold])
 
 
-def test_an_absent_list_is_no_negative(world, tmp_path):
-    """Only one example in five lists its entities, by their classes' names in the wrong case."""
-    names = {"PER": "person", "LOC": "PLACE", "ORG": "bank"}
-    pool = [
-        replace(r, entities=None if number % 5 else tuple(replace(e, type=names[e.type]) for e in r.entities))
-        for number, r in enumerate(world.pool)
-    ]
-    world.teach(pool, tmp_path / "s", steps=90)
-    assert score(answers(tmp_path / "s", world.new), world.new).measures["entities"].f1 > 95
+@pytest.mark.parametrize("absent", KINDS)
+def test_an_absent_list_is_no_negative(world, absent):
+    labels = Labels(world.schema, task_for(None, world.schema))
+    network = Network(load_encoder(world.base), labels, widest=4)
+    visit = next(record for record in world.pool if record.events)
+    untyped = tuple(event.map(lambda m: Mention(m.text, m.start, m.end)) for event in visit.events)
+    example = replace(visit, events=untyped)
+    layer, column = {
+        "entities": (network.heads.span_labels, labels.column(world.schema["Bank"])),
+        "relations": (network.heads.links.output, labels.column(world.schema["WorksAt"])),
+        "events": (network.heads.span_labels, labels.column(world.schema["Visit"])),
+    }[absent]
+
+    def push(items):
+        """How hard one step lowers the logit of a class of the absent kind."""
+        network.zero_grad()
+        examples = [replace(example, **{absent: items})]
+        loss(network, labels, Reader(world.tokenizer, 32).windows([example.text]), examples).backward()
+        return layer.bias.grad[column]
+
+    assert push(None) == 0 < push(())
 
 
 def test_relations_with_untyped_ends_and_no_entities(world, tmp_path, monkeypatch):
@@ -52,7 +68,7 @@ def test_triggers_alone(world, tmp_path):
 
 def test_one_example_with_one_mention_and_no_offsets(world, tmp_path):
     report = world.teach(
-        [Record("1", "Ada rang.", entities=(Mention("Ada", type="PER"),))], tmp_path / "s", "ner", steps=90
+        [Record("1", "Ada rang.", entities=(Mention("Ada", type="PER"),))], tmp_path / "s", "ner", steps=45
     )
     assert (report.held_out, report.by_type) == (0, {})
     assert [e.text for e in answers(tmp_path / "s", [Record("1", "Ada rang.")])[0].entities] == ["Ada"]
@@ -104,12 +120,14 @@ def test_a_huge_pool_keeps_to_its_time_and_is_not_read_whole(world, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_killed_run_goes_on_to_the_same_student(world, tmp_path):
+def test_a_killed_run_goes_on_to_the_same_student(world, tmp_path, monkeypatch):
+    monkeypatch.setattr("code4uie.student.training._passes", lambda examples: 60)
+
     def teach(name, **options):
-        return world.teach(world.pool[:1], tmp_path / name, "ner", steps=10_000, **options)
+        return world.teach(world.pool[:4], tmp_path / name, "ner", steps=10_000, **options)
 
     def die(progress):
-        if progress.passes == 40:
+        if progress.passes >= 48:
             os.kill(os.getpid(), signal.SIGKILL)
 
     teach("whole")
@@ -122,7 +140,7 @@ def test_a_killed_run_goes_on_to_the_same_student(world, tmp_path):
     assert not (tmp_path / "killed").exists()
     seen = []
     teach("killed", on_progress=seen.append)
-    assert 20 < seen[0].passes <= 40
+    assert 20 < seen[0].passes <= 48
     assert Student(tmp_path / "killed").fingerprint == Student(tmp_path / "whole").fingerprint
     assert sorted(path.name for path in tmp_path.iterdir()) == ["killed", "whole"]
 
@@ -162,7 +180,8 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     ("text", "base"),
     [
         ("The bank said on Monday that it would open a branch in Oslo.", ENGLISH),
-        ("Methotrexate-induced pneumonitis and hepatotoxicity resolved after prednisolone.", ENGLISH),
+        ("Methotrexate was linked to pneumonitis and hepatotoxicity.", ENGLISH),
+        ("SOCCER - JAPAN GET LUCKY WIN, CHINA IN SURPRISE DEFEAT", ENGLISH),
         ("O banco disse na segunda-feira que não abrirá uma agência em Lisboa.", MULTILINGUAL),
         ("这家银行周一表示，将在北京开设一家分行。", MULTILINGUAL),
     ],

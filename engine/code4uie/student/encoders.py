@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from logging import ERROR
 from typing import Any
 
 from safetensors import SafetensorError
@@ -61,7 +62,7 @@ def longest_input(tokenizer: Any, encoder: Any) -> int:
 def quietly() -> Iterator[None]:
     """Without transformers' progress bars, and its notes on the layers that a student does not use."""
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         yield

@@ -1,9 +1,10 @@
 """The training loop. It ends with its passes or its time, and goes on from a checkpoint after a kill."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
@@ -14,6 +15,7 @@ from safetensors.torch import save_file
 from code4uie.records import Record
 from code4uie.student.dropout import use_quick_dropout
 from code4uie.student.labels import Labels
+from code4uie.student.lessons import LESSON_SIZE, lesson_for
 from code4uie.student.loss import loss
 from code4uie.student.manifest import Settings
 from code4uie.student.network import Network
@@ -26,15 +28,13 @@ _ENCODER_RATE = 2e-4
 _HEADS_RATE = 2e-3
 _WARM_UP_STEPS = 60
 _BATCH_TOKENS = 512
-_ROUND = 256
-"""Examples that are read at once, and sorted into batches by length."""
 _CHECKPOINT_SECONDS = 30
 _WEIGHTS_SAVED_A_SECOND = 25e6
 
 
 @dataclass
 class _State:
-    rounds: int = 0
+    lessons: int = 0
     steps: int = 0
     passes: int = 0
     seconds: float = 0
@@ -73,26 +73,25 @@ class Trainer:
         state, settings = self.state, self._settings
         earlier, saved = state.seconds, elapsed()
         most_windows = int(np.clip(len(survey.positions) // 16, 4, 32))
-        for random, positions in self._rounds(survey):
-            chosen = self._read(examples, positions, survey, random)
-            groups = batches(
-                self._reader.windows([example.text for example in chosen]), _BATCH_TOKENS, most_windows
-            )
-            torch.manual_seed(int(random.integers(2**32)))
+        while True:
+            lesson = lesson_for(state.lessons, examples, survey, self._labels, settings)
+            windows = self._reader.windows([example.text for example in lesson.examples])
+            groups = batches(windows, _BATCH_TOKENS, most_windows)
+            torch.manual_seed(lesson.seed)
             passes = state.passes
-            for number, at in enumerate(random.permutation(len(groups)), 1):
+            for number, at in enumerate(torch.randperm(len(groups)).tolist(), 1):
                 before = elapsed()
                 state.seconds = earlier + before
                 if state.steps and (done := self._done(len(survey.held_out))) >= 1:
                     return
-                error = loss(self._network, self._labels, groups[at], chosen)
+                error = loss(self._network, self._labels, groups[at], lesson.examples)
                 done = done if state.steps else 0.0
                 self._step(error, min(1, (state.steps + 1) / _WARM_UP_STEPS) * (1 - done))
                 state.steps += 1
-                state.passes = passes + len(chosen) * number // len(groups)
+                state.passes = passes + lesson.passes * number // len(groups)
                 state.training_seconds += elapsed() - before
                 on_progress(Progress(done, state.passes, state.seconds, error.item() / len(groups[at])))
-            state.rounds += 1
+            state.lessons += 1
             state.seconds = earlier + elapsed()
             if state.seconds >= 60 * settings.minutes:
                 return
@@ -104,33 +103,13 @@ class Trainer:
         """The share of training that is behind, by passes or by time, whichever is further."""
         state = self.state
         # Scoring an example takes under half as long as learning from one.
-        reserve = self._seconds_to_save + held_out * state.training_seconds / max(state.passes, _ROUND) / 2
+        reserve = (
+            self._seconds_to_save + held_out * state.training_seconds / max(state.passes, LESSON_SIZE) / 2
+        )
         left = 60 * self._settings.minutes - reserve - state.seconds
         # Time counts only after its first fifth, so that a run with time to spare never depends on the clock.
         by_time = 1 - left / (0.8 * (state.training_seconds + left)) if left > 0 else 1
         return max(state.passes / self._settings.passes, by_time)
-
-    def _rounds(self, survey: Survey) -> Iterator[tuple[np.random.Generator, list[int]]]:
-        """Each is drawn from the seed and its own number, so that a resumed run is the same run."""
-        parts = -(-len(survey.positions) // _ROUND)
-        while True:
-            epoch, begun = divmod(self.state.rounds, parts)
-            order = np.random.default_rng([self._settings.seed, epoch]).permutation(survey.positions)
-            for part in range(begun, parts):
-                yield (
-                    np.random.default_rng([self._settings.seed, epoch, part + 1]),
-                    order[part::parts].tolist(),
-                )
-
-    def _read(
-        self, examples: Sequence[Record], positions: list[int], survey: Survey, random: np.random.Generator
-    ) -> list[Record]:
-        # Empty sentences teach little, so most are skipped where they abound. Calibration makes up for it.
-        kept = max(0.1, 0.6 * (1 - survey.empty_share) / max(survey.empty_share, 1e-9))
-        usable = filter(self._labels.teaches, map(examples.__getitem__, positions))
-        return [
-            e for e in map(self._labels.conformed, usable) if not survey.is_empty(e) or random.random() < kept
-        ]
 
     def _step(self, error: torch.Tensor, rate: float) -> None:
         for group, full_rate in zip(self._optimizer.param_groups, self._rates, strict=True):
@@ -152,7 +131,7 @@ class Trainer:
 
     def _restore(self) -> _State:
         try:
-            checkpoint = safe_open(self._checkpoint, "pt")
+            checkpoint: Any = safe_open(self._checkpoint, "pt")
         except FileNotFoundError, SafetensorError:
             return _State()
         with checkpoint, torch.no_grad():

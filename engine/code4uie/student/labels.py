@@ -67,7 +67,7 @@ class Labels:
 
         def filler(role: Role, mention: Mention) -> Mention:
             entity = listed.get((mention.start, mention.end))
-            cls = self.schema.find("entities", mention.type or (entity and entity.type))
+            cls = self.schema.find("entities", mention.type or (entity.type if entity else None))
             cls = cls if cls in self.schema.fillers(role) else self.schema.implied(role)
             if cls is None:
                 return Mention(mention.text, mention.start, mention.end)

@@ -61,7 +61,7 @@ class Heads(nn.Module):
         adjacent = (window[1:] == window[:-1])[:, None]
         before, after = pad(vectors[:-1] * adjacent, (0, 0, 1, 0)), pad(vectors[1:] * adjacent, (0, 0, 0, 1))
         parts = _padded(self.parts, torch.cat([before, vectors, after], 1))
-        first, last, inside = parts.split([2 * _SPAN, 2 * _SPAN, _SPAN], 1)
+        first, last, inside = torch.split(parts, 2 * _SPAN, 1)
         total = inside.cumsum(0)
         as_first, as_last = torch.cat([first, total - inside], 1), torch.cat([last, total], 1)
         return Words(vectors, as_first, as_last, window, [0, *np.cumsum(counts).tolist()])
@@ -74,12 +74,14 @@ class Heads(nn.Module):
         spans = (lasts < limits[:, None]).nonzero().cumsum(1)
         with torch.no_grad():
             # A part at a time stays in the processor's cache.
-            return spans, torch.cat([self.span_labels(self.spans(words, part)) for part in spans.split(512)])
+            return spans, torch.cat(
+                [self.span_labels(self.spans(words, part)) for part in torch.split(spans, 512)]
+            )
 
     def spans(self, words: Words, spans: Tensor) -> Tensor:
         firsts, lasts = spans[:, 0], spans[:, 1]
-        first, left, before = words.as_first.index_select(0, firsts).split(_SPAN, 1)
-        last, right, through = words.as_last.index_select(0, lasts).split(_SPAN, 1)
+        first, left, before = words.as_first.index_select(0, firsts).chunk(3, 1)
+        last, right, through = words.as_last.index_select(0, lasts).chunk(3, 1)
         gaps = lasts - firsts
         mean = (through - before) / (gaps[:, None] + 1)
         return silu(first + last + left * right + mean + self.width(gaps.clamp(max=self.widest - 1)))
@@ -138,7 +140,7 @@ class Network(nn.Module):
         self.encoder, self.heads = encoder, Heads(encoder, labels, widest)
         # Words that the examples lack must stay comparable with those that they have.
         encoder.get_input_embeddings().requires_grad_(False)
-        self.device, self.bfloat16 = best_device()
+        self.device, self.has_bfloat16 = best_device()
         self.to(self.device)
 
     def forward(self, windows: Sequence[Window], hidden_share: float = 0) -> Words:
@@ -157,7 +159,7 @@ class Network(nn.Module):
                 ]
             )
         embedded = (embedded + self.heads.shape(shapes)).to(embedded.dtype)
-        with torch.autocast(self.device, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.has_bfloat16):
             states = self.encoder(inputs_embeds=embedded, attention_mask=(padded[0] >= 0).long())[0]
             return self.heads.words(states, windows)
 

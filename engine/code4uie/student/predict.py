@@ -27,7 +27,7 @@ class Predictor:
     def __init__(self, network: Network, reader: Reader, labels: Labels, settings: Settings) -> None:
         self._network, self._reader, self._labels, self._settings = network, reader, labels, settings
         network.eval().requires_grad_(False)
-        if network.bfloat16:
+        if network.has_bfloat16:
             network.encoder.to(torch.bfloat16)
         elif network.device == "cpu" and int8.is_supported():
             int8.quantize(network.encoder)
@@ -114,7 +114,9 @@ def match(item: Any, example: Record) -> Any:
 
 
 def _filled(given: EventMention, found: EventMention | None) -> EventMention:
-    return replace(given, arguments=found.arguments if found else (), attributes=found and found.attributes)
+    if found is None:  # The schema lacks its type.
+        return replace(given, arguments=())
+    return replace(given, arguments=found.arguments, attributes=found.attributes)
 
 
 def _position(item: Any) -> list[tuple[int, int]]:

@@ -49,21 +49,18 @@ class Survey:
                 held_out[at] = example
                 counts -= own
         self.held_out = list(held_out.values())
-        unread = order[np.flatnonzero(order == next(reversed(read)))[0] + 1 :][
-            : len(examples) * (len(read) == _MOST_READ)
-        ]
+        unread = order[:0]
+        if len(read) == _MOST_READ:
+            unread = order[order.tolist().index(next(reversed(read))) + 1 :]
         self.positions = np.concatenate([np.array([at for at in read if at not in held_out], int), unread])
         """Where the examples to train on are."""
         scale = len(order) / (len(order) - len(unread))
         self.mentions = {name: round(count * scale) for name, count in counts.items()}
-        self.empty_share = sum(map(self.is_empty, self.sample)) / len(self.sample)
+        self.empty_share = sum(map(is_empty, self.sample)) / len(self.sample)
         digest = hashlib.sha256(f"{len(examples)} {getattr(examples, 'fingerprint', '')}".encode())
         for example in self.sample:
             digest.update(example.to_line())
         self.fingerprint = digest.hexdigest()
-
-    def is_empty(self, example: Record) -> bool:
-        return next(example.mentions(), None) is None
 
     def widest(self) -> int:
         widths = [len(list(find_words(m.text))) for example in self.sample for m in example.mentions()]
@@ -88,6 +85,10 @@ class Survey:
     def _items(self, example: Record) -> Iterator[tuple[Class, Any]]:
         for kind in self._labels.task.kinds:
             yield from ((self._labels.class_of(kind, item), item) for item in getattr(example, kind) or ())
+
+
+def is_empty(example: Record) -> bool:
+    return next(example.mentions(), None) is None
 
 
 def _overlaps(groups: Sequence[Sequence[Mention]]) -> str:

@@ -80,7 +80,8 @@ class Reader:
         if not (tokens and spans):
             return
         token_starts, token_ends = zip(*offsets, strict=True)
-        shapes, words = [0] * len(tokens), []
+        shapes = [0] * len(tokens)
+        words: list[tuple[int, int, int]] = []
         for start, end in spans:
             first = min(bisect_right(token_ends, start), len(tokens) - 1)
             last = max(first, bisect_left(token_starts, end) - 1)
