@@ -1,6 +1,8 @@
 """The training loop. It ends with its passes or its time, and goes on from a checkpoint after a kill."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -91,6 +93,7 @@ class Trainer:
                 state.passes = passes + lesson.passes * number // len(groups)
                 state.training_seconds += elapsed() - before
                 on_progress(Progress(done, state.passes, state.seconds, error.item() / len(groups[at])))
+            _release_memory()
             state.lessons += 1
             state.seconds = earlier + elapsed()
             if state.seconds >= 60 * settings.minutes:
@@ -143,3 +146,9 @@ class Trainer:
                 else:
                     self._weights[name].copy_(value)
             return _State(**orjson.loads(checkpoint.metadata()["state"]))
+
+
+def _release_memory() -> None:
+    """Batches of many sizes leave holes all over the heap, which glibc keeps unless asked."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
