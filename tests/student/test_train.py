@@ -47,6 +47,10 @@ def test_an_absent_list_is_no_negative(world, absent):
         return layer.bias.grad[column]
 
     assert push(None) == 0 < push(())
+    if absent != "entities":  # Nor are spans taught that they fill no role of that kind.
+        example = replace(example, entities=None, events=())
+        layer, column = network.heads.span_labels, labels.fillers[absent]
+        assert push(None) == 0 < push(())
 
 
 def test_relations_with_untyped_ends_and_no_entities(world, tmp_path, monkeypatch):
@@ -61,7 +65,7 @@ def test_relations_with_untyped_ends_and_no_entities(world, tmp_path, monkeypatc
 
 
 def test_triggers_alone(world, tmp_path):
-    world.teach(world.pool, tmp_path / "s", "ed", steps=60)
+    world.teach(world.pool, tmp_path / "s", "ed", steps=45)
     expected = [tuple(replace(event, arguments=()) for event in record.events) for record in world.new]
     assert [result.events for result in answers(tmp_path / "s", world.new)] == expected
 
@@ -100,7 +104,9 @@ def test_bad_requests_get_a_message_and_leave_nothing(world, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_a_huge_pool_keeps_to_its_time_and_is_not_read_whole(world, tmp_path):
+def test_a_huge_pool_keeps_to_its_time_and_is_not_read_whole(world, tmp_path, monkeypatch):
+    monkeypatch.setattr("code4uie.student.survey._MOST_READ", 1_000)
+
     class Huge(Sequence):
         reads = 0
 
@@ -115,7 +121,7 @@ def test_a_huge_pool_keeps_to_its_time_and_is_not_read_whole(world, tmp_path):
     report = world.teach(Huge(), tmp_path / "s", "ner", steps=20, on_progress=seen.append)
     assert 25 < report.seconds <= 40
     assert report.examples == 500_000
-    assert Huge.reads < 25_000
+    assert Huge.reads < 3_000
     assert seen[0].done == 0 and seen[-1].done > 0.8
 
 

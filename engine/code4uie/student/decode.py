@@ -11,9 +11,9 @@ import torch
 
 from code4uie.records import Argument, Attributes, EventMention, Mention, Record, RelationMention
 from code4uie.schema.model import Class, Role
-from code4uie.student.labels import FILLER, Labels
+from code4uie.student.labels import Labels
 from code4uie.student.manifest import Settings
-from code4uie.student.network import Network, Node, Words, expected_fillers, likely_fillers
+from code4uie.student.network import Network, Node, Words, expected_fillers, filler_chances, likely_fillers
 from code4uie.student.windows import Window
 
 _FLOOR = 0.02
@@ -99,7 +99,8 @@ class _Batch:
     def _link(self, events: list[list[tuple[Node, Guess]]]) -> Iterator[list[Guess]]:
         """Gives each window's relations, and fills in its events' arguments."""
         labels = self._labels
-        fillers = [dict(some) for some in likely_fillers(self._words, self._spans, self._logits, _FLOOR)]
+        may_fill = filler_chances(labels, self._logits)
+        fillers = [dict(some) for some in likely_fillers(self._words, self._spans, may_fill, _FLOOR)]
         self._rows = {node: row for some in fillers for node, row in some.items()}
         pairs = [pair for some in fillers for pair in permutations(some, 2)] if labels.relations else []
         between_fillers = len(pairs)
@@ -107,7 +108,7 @@ class _Batch:
             pairs += product(dict(triggers), some)
         links: dict[Node | int, list[tuple[Any, Guess]]] = {}
         if pairs:
-            expected = expected_fillers(self._words, self._spans, self._logits)
+            expected = expected_fillers(self._words, self._spans, may_fill)
             scored = self._heads.link_logits(self._words, pairs, expected).cpu()
             logits, chances = scored.numpy(), scored.sigmoid().numpy()
             for row, column in np.argwhere(
@@ -139,7 +140,7 @@ class _Batch:
     def _filler(self, owner: Class, role: Role, node: Node) -> tuple[Mention, float]:
         """The span with its likeliest type of those that the role admits, and the chance that it is one."""
         labels, logits = self._labels, self._span_logits[self._rows[node]]
-        chance = float(np.exp(-np.logaddexp(0, -logits[FILLER])))
+        chance = float(np.exp(-np.logaddexp(0, -logits[labels.fillers[owner.kind]])))
         admitted = [labels.column(cls) for cls in labels.schema.fillers(role)]
         if not admitted or f"{owner.name}.{role.name}" in self._settings.untyped:
             return self._mention(node), chance

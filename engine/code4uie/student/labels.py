@@ -9,7 +9,7 @@ from code4uie.schema.model import Attribute, Class, Role, Schema, Value
 from code4uie.task import Task
 
 FILLER = 0
-"""The span column for what may fill a role: an entity, a relation's end or an event's argument."""
+"""Marks a span that may fill a role, where a trigger has the column of its event."""
 
 
 class Labels:
@@ -20,15 +20,18 @@ class Labels:
         entities, relations, events = (
             [cls for cls in self.classes if cls.kind == kind] for kind in ("entities", "relations", "events")
         )
-        self.span_classes = dict(enumerate([*entities, *events], FILLER + 1))
-        self.entities = range(FILLER + 1, FILLER + 1 + len(entities))
+        self.fillers = {"relations": 0, "events": int(bool(relations and events))}
+        """The first span columns say what may fill a role. Examples can list one kind without the other."""
+        first = self.fillers["events"] + 1
+        self.span_classes = dict(enumerate([*entities, *events], first))
+        self.entities = range(first, first + len(entities))
         self.triggers = range(self.entities.stop, self.entities.stop + len(events))
         self.relations = relations
         """Their columns come first among those of a link."""
         self.has_links = bool(relations) or any(self.roles(cls) for cls in events)
         # Classes share the columns of a role or an attribute in common, and so learn it together.
         role_names = [("role", role.name) for cls in events for role in self.roles(cls)]
-        self.span_columns = _numbered([None], [*entities, *events], [])
+        self.span_columns = _numbered([*range(first)], [*entities, *events], [])
         self.link_columns = _numbered([], relations, role_names)
 
     def roles(self, cls: Class) -> tuple[Role, ...]:

@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from code4uie.records import Mention, Record
 from code4uie.schema.model import Class
 from code4uie.student.labels import FILLER, Labels, fillers_of
-from code4uie.student.network import Network, Node, Words, expected_fillers, likely_fillers
+from code4uie.student.network import Network, Node, Words, expected_fillers, filler_chances, likely_fillers
 from code4uie.student.windows import Span, Window
 
 _UNKNOWN = -1.0
@@ -36,10 +36,11 @@ class _Targets:
         labels = self._labels
         nodes: dict[Node, None] = {}
 
-        def node(mention: Mention, column: int = FILLER) -> Node:
+        def node(mention: Mention, *columns: int) -> Node:
             first, last = window.nearest(mention)
             span = first + offset, last + offset
-            self.spans[span][column] = True
+            self.spans[span] |= dict.fromkeys(columns, True)
+            column = columns[0] if columns[0] in labels.triggers else FILLER
             if column == FILLER and (cls := labels.schema.find("entities", mention.type)):
                 self.types[span] = labels.column(cls) - labels.entities.start
                 self.spans[span] |= self._values(cls, mention)
@@ -47,15 +48,21 @@ class _Targets:
             return *span, column
 
         for entity in filter(window.holds, example.entities or ()):
-            self.spans[node(entity)[:2]][labels.column(labels.class_of("entities", entity))] = True
+            node(entity, labels.column(labels.class_of("entities", entity)), *labels.fillers.values())
         for relation in example.relations or ():
-            ends = [node(end) for end in relation.mentions() if window.holds(end)]
+            ends = [
+                node(end, labels.fillers["relations"]) for end in relation.mentions() if window.holds(end)
+            ]
             if len(ends) == 2:
                 cls = labels.class_of("relations", relation)
                 self.links[ends[0], ends[1]] |= {labels.column(cls): True} | self._values(cls, relation)
         for event in example.events or ():
             cls = labels.class_of("events", event)
-            arguments = [(role, node(m)) for role, m in fillers_of(cls, event) if window.holds(m)]
+            arguments = [
+                (role, node(m, labels.fillers["events"]))
+                for role, m in fillers_of(cls, event)
+                if window.holds(m)
+            ]
             if window.holds(event.trigger):
                 trigger = node(event.trigger, labels.column(cls))
                 self.spans[trigger[:2]] |= self._values(cls, event)
@@ -82,9 +89,10 @@ def loss(network: Network, labels: Labels, windows: Sequence[Window], examples: 
     if not labels.has_links:
         return total
 
+    chances = filler_chances(labels, logits)
     pairs: list[tuple[Node, Node]] = []
     for example, gold, likely in zip(
-        examples, nodes, likely_fillers(words, spans, logits, _LIKELY), strict=True
+        examples, nodes, likely_fillers(words, spans, chances, _LIKELY), strict=True
     ):
         mistaken = [node for node, _ in likely if node not in gold][: 3 + len(gold) // 2]
         fillers = [node for node in gold if node[2] == FILLER] + mistaken
@@ -97,7 +105,7 @@ def loss(network: Network, labels: Labels, windows: Sequence[Window], examples: 
     blank[FILLER, : len(labels.relations)] = 0
     for column in {head[2] for head, _ in pairs} - {FILLER}:
         blank[column, [labels.role_column(role) for role in labels.span_classes[column].roles]] = 0
-    logits = network.heads.link_logits(words, pairs, expected_fillers(words, spans, logits))
+    logits = network.heads.link_logits(words, pairs, expected_fillers(words, spans, chances))
     return total + _error(logits, blank[[head[2] for head, _ in pairs]], [targets.links[p] for p in pairs])
 
 
@@ -112,7 +120,7 @@ def _span_loss(
 ) -> Tensor:
     blank = np.full((len(examples), len(labels.span_columns)), _UNKNOWN, np.float32)
     for row, example in zip(blank, examples, strict=True):
-        row[FILLER] = _UNKNOWN if example.relations is None and example.events is None else 0
+        row[[column for kind, column in labels.fillers.items() if kind in example.labelled]] = 0
         row[labels.entities] = _UNKNOWN if example.entities is None else 0
         row[labels.triggers] = _UNKNOWN if example.events is None else 0
     known = torch.from_numpy(blank == 0).to(spans.device)[words.window[spans[:, 0]]]

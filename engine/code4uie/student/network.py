@@ -164,15 +164,19 @@ class Network(nn.Module):
             return self.heads.words(states, windows)
 
 
-def expected_fillers(words: Words, spans: Tensor, logits: Tensor) -> Tensor:
+def filler_chances(labels: Labels, logits: Tensor) -> Tensor:
+    return logits[:, : labels.entities.start].amax(1).sigmoid()
+
+
+def expected_fillers(words: Words, spans: Tensor, chances: Tensor) -> Tensor:
     """How many fillers start at each word."""
-    counts = torch.zeros(len(words.window), device=logits.device)
-    return counts.index_add_(0, spans[:, 0], logits[:, FILLER].sigmoid()).clamp_(max=1)
+    return chances.new_zeros(len(words.window)).index_add_(0, spans[:, 0], chances).clamp_(max=1)
 
 
-def likely_fillers(words: Words, spans: Tensor, logits: Tensor, floor: float) -> list[list[tuple[Node, int]]]:
+def likely_fillers(
+    words: Words, spans: Tensor, chances: Tensor, floor: float
+) -> list[list[tuple[Node, int]]]:
     """For each window, the spans worth linking and their rows. Few are kept, as their pairs are squared."""
-    chances = logits[:, FILLER].sigmoid()
     rows = (chances > floor).nonzero().flatten()
     rows = rows[chances[rows].argsort(descending=True, stable=True)]
     found: list[list[tuple[Node, int]]] = [[] for _ in words.offsets[1:]]

@@ -43,9 +43,8 @@ class Survey:
         held_out: dict[int, Record] = {}
         for at, example in islice(read.items(), min(len(read) // 10, 200 + len(read) // 25, most_held_out)):
             own = Counter(cls.name for cls, _ in self._items(example))
-            if all(
-                counts[name] >= 3 * count for name, count in own.items()
-            ):  # A rare type is needed to learn.
+            # A rare type is all needed for learning.
+            if all(counts[name] >= 3 * count for name, count in own.items()):
                 held_out[at] = example
                 counts -= own
         self.held_out = list(held_out.values())
