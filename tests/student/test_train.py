@@ -122,7 +122,7 @@ def test_a_huge_pool_keeps_to_its_time_and_is_not_read_whole(world, tmp_path, mo
     assert 25 < report.seconds <= 40
     assert report.examples == 500_000
     assert Huge.reads < 3_000
-    assert seen[0].done == 0 and seen[-1].done > 0.8
+    assert 0 == seen[0].done < seen[-2].done < seen[-1].done < 1
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
