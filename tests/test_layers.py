@@ -11,8 +11,20 @@ PACKAGE = Path(code4uie.__file__).parent
 # Each may import only from those before it.
 LAYERS = [
     *("errors", "options", "records", "compute", "schema", "task"),
-    *("split", "ground", "lexicon", "parse", "prompt", "score", "call", "store", "read", "retrieve"),
-    *("answer", "job", "cluster", "export", "view", "api", "testing", "__init__", "cli", "__main__"),
+    *("split", "ground", "parse", "prompt", "score", "review", "call", "store", "read", "retrieve"),
+    *(
+        "student",
+        "answer",
+        "job",
+        "cluster",
+        "export",
+        "view",
+        "api",
+        "testing",
+        "__init__",
+        "cli",
+        "__main__",
+    ),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path

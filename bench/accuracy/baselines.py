@@ -1,4 +1,4 @@
-"""What we are measured against: a look-up with no model, LangExtract, and the paper's text-style prompt."""
+"""What we are measured against: LangExtract, and the paper's text-style prompt."""
 
 import re
 from collections import defaultdict
@@ -10,22 +10,10 @@ from code4uie import Files, Limits, Record
 from code4uie.call.backends import backend_for
 from code4uie.call.caller import Caller
 from code4uie.call.limits.budget import Budget
-from code4uie.call.model import Reply, Usage
+from code4uie.call.model import Reply
 from code4uie.call.requester import Journal, Requester
 from code4uie.parse.calls import Call, calls_in
 from code4uie.prompt.form import Prompt, Shot
-
-
-class Silent:
-    """Finds nothing, so that the lexicon's look-up is all that is scored."""
-
-    width = 16
-
-    def __init__(self, **_: object) -> None:
-        pass
-
-    async def complete(self, prompt: Prompt) -> Reply:
-        return Reply("result = []", Usage())
 
 
 def by_langextract(sentences: list[Record], examples: list[Record], setup: Setup) -> list[Record]:

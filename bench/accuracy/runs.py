@@ -1,7 +1,6 @@
 """One configuration on one sample, and its score."""
 
 import re
-import shutil
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -10,9 +9,7 @@ import numpy as np
 
 from bench.datasets import RUNS, SETS
 from code4uie import Extractor, Files, Limits, Method, Record, evaluate, job_status
-from code4uie.options import Switch
 from code4uie.score import Score
-from code4uie.store.database import state_folder
 
 RESAMPLES = 2_000
 
@@ -52,9 +49,6 @@ class Run:
         parts = [self.data, self.size, self.task or SETS[self.data].task, method.recipe, method.k]
         parts += [method.retrieval, method.stages, self.labels, self.wrap and self.wrap.__name__]
         return "-".join(map(str, parts))
-
-    def with_lexicon(self, lexicon: Switch) -> Run:
-        return replace(self, method=replace(self.method, lexicon=lexicon))
 
     @property
     def examples(self) -> list[Path] | list[Record]:
@@ -100,10 +94,7 @@ def perform(run: Run, setup: Setup) -> Outcome:
     run, data = replace(run, size=setup.size or run.size), SETS[run.data]
     task = run.task or data.task
     gold = sample(run.data, run.size, task == "eae")
-    output, usual = (setup.folder / f"{run.name}-{lexicon}.jsonl" for lexicon in (run.method.lexicon, "auto"))
-    if usual.exists() and not state_folder(output).exists():
-        # The lexicon changes no prompt, so the replies that were paid for serve again.
-        shutil.copytree(state_folder(usual), state_folder(output))
+    output = setup.folder / f"{run.name}.jsonl"
     method = replace(run.method, anonymiser=setup.anonymiser if run.method.retrieval == "anonymous" else None)
     model = {"model": setup.model, "base_url": setup.base_url, "api_key_env": setup.api_key_env}
     with Extractor(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.accuracy.baselines import Silent, TextStyle, by_langextract
+from bench.accuracy.baselines import TextStyle, by_langextract
 from bench.accuracy.runs import Outcome, Run, Setup, interval, perform, sample, scored
 from bench.datasets import OPEN_SETS, table
 from code4uie import Method
@@ -40,31 +40,23 @@ def one_task(task: str, setup: Setup) -> str:
     for name in setup.sets or [SET_OF_TASK[task]]:
         run = Run(name, 100, task)
         outcome = compared[f"{name} {task}"]["The default"] = perform(run, setup)
-        rows.append([task, name, *cells(outcome), perform(run.with_lexicon("off"), setup).f1])
-    return table(["Task", "Set", *COLUMNS, "Lexicon off"], rows)
+        rows.append([task, name, *cells(outcome)])
+    return table(["Task", "Set", *COLUMNS], rows)
 
 
 def against_the_paper(ks: dict[str, int], size: int, label: str, setup: Setup) -> str:
     outcomes = {}
     for name, k in ks.items():
         ours, theirs = Run(name, size), Run(name, size, method=papers(k))
-        no_model = Run(name, size, method=Method(k=0, stages=1, lexicon="on"), wrap=Silent)
-        runs = ours, theirs, ours.with_lexicon("off"), theirs.with_lexicon("on"), no_model
-        outcomes[name] = [[perform(run, setup)] for run in runs]
+        outcomes[name] = [[perform(run, setup)] for run in (ours, theirs)]
         compared[name].setdefault("The default", outcomes[name][0][0])
         compared[name][label] = outcomes[name][1][0]
     outcomes["Mean"] = [[one for (one,) in column] for column in zip(*outcomes.values(), strict=True)]
-    recipes, parts = [], []
-    for name, (ours, theirs, unaided, *others) in outcomes.items():
+    rows = []
+    for name, (ours, theirs) in outcomes.items():
         tokens = [round(np.mean([one.prompt_tokens for one in column])) for column in (ours, theirs)]
-        recipes.append([name, _f1(ours), _f1(theirs), gain(ours, theirs), *tokens])
-        parts.append([name, _f1(unaided), gain(unaided, theirs), *map(_f1, others)])
-    return "\n\n".join(
-        [
-            table(["Set", "Default", label, "Gain", "Default's tokens", "Paper's tokens"], recipes),
-            table(["Set", "Lexicon off", "Its gain", "Paper's, lexicon on", "Lexicon, no model"], parts),
-        ]
-    )
+        rows.append([name, _f1(ours), _f1(theirs), gain(ours, theirs), *tokens])
+    return table(["Set", "Default", label, "Gain", "Default's tokens", "Paper's tokens"], rows)
 
 
 def recipes(setup: Setup) -> str:

@@ -10,7 +10,6 @@ TaskName = Literal["ner", "re", "ed", "eae", "ee"]
 Retrieval = Literal["hybrid", "embedding", "anonymous", "random", "semi-random", "sibling", "fixed"]
 RecipeName = Literal["compact", "paper"]
 Split = Literal["sentence", "passage", "none"]
-Switch = Literal["auto", "on", "off"]
 Stages = Literal["auto", 1, 2]
 
 MAX_K = 200
@@ -29,8 +28,6 @@ class Method:
     """compact, unless the job began with another."""
     split: Split | None = None
     """sentence, unless the job began with another."""
-    lexicon: Switch = "auto"
-    """Correct the answers by what the examples label. `auto` does so only for the small embedded models."""
     encoder: str | None = None
     """A model's name or folder, or `column:NAME` for vectors that come with the examples and the input."""
     anonymiser: str | None = None
@@ -40,7 +37,6 @@ class Method:
         check_choice("retrieval", self.retrieval or "hybrid", Retrieval)
         check_choice("stages", self.stages, Stages)
         check_choice("recipe", self.recipe or "compact", RecipeName)
-        check_choice("lexicon", self.lexicon, Switch)
         check_choice("split", self.split or "sentence", Split)
         if self.k is not None and not 0 <= self.k <= MAX_K:
             raise InputError(f"k must be from 0 to {MAX_K}, not {self.k}")

@@ -13,8 +13,9 @@ import orjson
 Kind = Literal["entities", "relations", "events"]
 KINDS: tuple[Kind, ...] = ("entities", "relations", "events")
 
-Attributes = Mapping[str, bool | int | str | None]
+Attributes = Mapping[str, bool | int | float | str | None]
 Json = dict[str, Any]
+Source = Literal["llm", "student", "person"]
 
 LOOPED = "the reply repeated itself without end"
 """The detail of a `cut-off` problem that more room would not mend."""
@@ -22,8 +23,26 @@ UNPLACED = -1
 """The offsets of a string that a model or a person gave, until grounding finds it in the text."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Item:
+    """Two items are equal whoever gave them, and however sure they were."""
+
+    confidence: float | None = field(default=None, compare=False, repr=False)
+    """The chance that the item is right, from 0 to 1."""
+    source: Source | None = field(default=None, compare=False, repr=False)
+
+    def _with_details(self, fields: Json, attributes: Attributes | None) -> Json:
+        if attributes:
+            fields["attributes"] = attributes
+        if self.confidence is not None:
+            fields["confidence"] = self.confidence
+        if self.source:
+            fields["source"] = self.source
+        return fields
+
+
 @dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(_Item):
     """A span of text: an entity, a relation's end or an event's trigger."""
 
     text: str
@@ -31,22 +50,30 @@ class Mention:
     end: int = UNPLACED
     type: str | None = None
     attributes: Attributes | None = None
+    key: tuple[str, ...] = ()
+    """The attributes that say which thing this is. Mentions of one type that agree on them are one thing."""
 
     def at(self, text: str, start: int) -> Mention:
-        return Mention(text, start, start + len(text), self.type, self.attributes)
+        end, details = start + len(text), (self.type, self.attributes, self.key)
+        return Mention(text, start, end, *details, confidence=self.confidence, source=self.source)
 
     def mentions(self) -> tuple[Mention, ...]:
         return (self,)
 
     def to_json(self) -> Json:
+        return self._with_details(self._span(), self.attributes)
+
+    def _span(self) -> Json:
         fields: Json = {"type": self.type, "text": self.text, "start": self.start, "end": self.end}
         if self.type is None:
             del fields["type"]
-        return _with_attributes(fields, self.attributes)
+        if self.key:
+            fields["key"] = list(self.key)
+        return fields
 
 
 @dataclass(frozen=True, slots=True)
-class RelationMention:
+class RelationMention(_Item):
     type: str
     head: Mention
     tail: Mention
@@ -56,40 +83,53 @@ class RelationMention:
         return self.head, self.tail
 
     def map(self, change: Callable[[Mention], Mention]) -> RelationMention:
-        return RelationMention(self.type, change(self.head), change(self.tail), self.attributes)
+        head, tail = change(self.head), change(self.tail)
+        return RelationMention(
+            self.type, head, tail, self.attributes, confidence=self.confidence, source=self.source
+        )
 
     def to_json(self) -> Json:
         fields = {"type": self.type, "head": self.head.to_json(), "tail": self.tail.to_json()}
-        return _with_attributes(fields, self.attributes)
+        return self._with_details(fields, self.attributes)
 
 
 @dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(_Item):
     role: str
     mention: Mention
 
+    def map(self, change: Callable[[Mention], Mention]) -> Argument:
+        return Argument(self.role, change(self.mention), confidence=self.confidence, source=self.source)
+
     def to_json(self) -> Json:
-        return {"role": self.role, **self.mention.to_json()}
+        """The confidence and source are the argument's, not those of the entity that fills it."""
+        return self._with_details({"role": self.role, **self.mention._span()}, self.mention.attributes)
 
 
 @dataclass(frozen=True, slots=True)
-class EventMention:
+class EventMention(_Item):
     type: str
-    trigger: Mention
+    trigger: Mention | None
+    """None for a class that no word in the text need name."""
     arguments: tuple[Argument, ...] = ()
     attributes: Attributes | None = None
 
     def mentions(self) -> tuple[Mention, ...]:
-        return self.trigger, *(argument.mention for argument in self.arguments)
+        fillers = tuple(argument.mention for argument in self.arguments)
+        return (self.trigger, *fillers) if self.trigger else fillers
 
     def map(self, change: Callable[[Mention], Mention]) -> EventMention:
-        arguments = tuple(Argument(argument.role, change(argument.mention)) for argument in self.arguments)
-        return EventMention(self.type, change(self.trigger), arguments, self.attributes)
+        arguments = tuple(argument.map(change) for argument in self.arguments)
+        trigger = self.trigger and change(self.trigger)
+        return EventMention(
+            self.type, trigger, arguments, self.attributes, confidence=self.confidence, source=self.source
+        )
 
     def to_json(self) -> Json:
         arguments = [argument.to_json() for argument in self.arguments]
-        fields = {"type": self.type, "trigger": self.trigger.to_json(), "arguments": arguments}
-        return _with_attributes(fields, self.attributes)
+        trigger = self.trigger and self.trigger.to_json()
+        fields = {"type": self.type, "trigger": trigger, "arguments": arguments}
+        return self._with_details(fields, self.attributes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,26 +220,28 @@ def loose(label: str) -> str:
     return re.sub(r"[^\w+#]|_", "", unicodedata.normalize("NFKC", label).casefold()) or label
 
 
-def _with_attributes(fields: Json, attributes: Attributes | None) -> Json:
-    if attributes:
-        fields["attributes"] = attributes
-    return fields
+def _origin(fields: Json) -> Json:
+    return {"confidence": fields.get("confidence"), "source": fields.get("source")}
+
+
+def _span(fields: Json) -> tuple[str, int, int, str | None, Attributes | None, tuple[str, ...]]:
+    details = fields.get("type"), fields.get("attributes"), tuple(fields.get("key", ()))
+    return fields["text"], fields["start"], fields["end"], *details
 
 
 def _mention(fields: Json) -> Mention:
-    return Mention(
-        fields["text"], fields["start"], fields["end"], fields.get("type"), fields.get("attributes")
-    )
+    return Mention(*_span(fields), **_origin(fields))
 
 
 def _relation(fields: Json) -> RelationMention:
     head, tail = _mention(fields["head"]), _mention(fields["tail"])
-    return RelationMention(fields["type"], head, tail, fields.get("attributes"))
+    return RelationMention(fields["type"], head, tail, fields.get("attributes"), **_origin(fields))
 
 
 def _event(fields: Json) -> EventMention:
-    arguments = tuple(Argument(argument["role"], _mention(argument)) for argument in fields["arguments"])
-    return EventMention(fields["type"], _mention(fields["trigger"]), arguments, fields.get("attributes"))
+    trigger = fields["trigger"] and _mention(fields["trigger"])
+    arguments = tuple(Argument(a["role"], Mention(*_span(a)), **_origin(a)) for a in fields["arguments"])
+    return EventMention(fields["type"], trigger, arguments, fields.get("attributes"), **_origin(fields))
 
 
 _READERS: dict[Kind, Callable[[Json], Any]] = {"entities": _mention, "relations": _relation, "events": _event}

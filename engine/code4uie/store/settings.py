@@ -14,7 +14,7 @@ from code4uie.store.database import Database, saved_database
 
 log = logging.getLogger("code4uie")
 
-_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split", "lexicon")
+_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split")
 
 
 def has_content(path: Path) -> bool:
@@ -43,6 +43,8 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
             else f"{output} holds results made with other settings. Changed: {changes}. "
             f"Restore the old settings, choose another output file, or delete {output.name} to redo it"
         )
+    if old.get("lexicon") == "on" and has_content(output):
+        log.warning("This job began with the lexicon, which is gone. The rest gets the model's own answers")
     was_emptied = db.value("SELECT 1 FROM documents") and not has_content(output)
     is_new = changed or was_emptied or not output.exists()
     known, taken = db.fact("endpoints") or [endpoint], db.fact("endpoints taken") or [0]

@@ -78,7 +78,6 @@ class Llm(Answerer):
 
     def _load(self) -> None:
         if self.plan not in self._searches:
-            _ = self.plan.ground  # Counting a lexicon would stall the loop.
             self._searches[self.plan] = self._open_search(self.plan) if self.plan.k else None
 
 

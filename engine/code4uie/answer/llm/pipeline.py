@@ -12,6 +12,7 @@ from code4uie.answer.llm.plan import Plan
 from code4uie.answer.llm.replies import ReplyCache
 from code4uie.call.model import Reply
 from code4uie.errors import PromptTooLong
+from code4uie.ground import ground
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
 from code4uie.records import LOOPED, Argument, EventMention, Problem, Record, loose
@@ -71,7 +72,7 @@ class Pipeline:
             )
             problems = asked.explained(problems)
             if not classes:
-                return plan.ground(self._nothing(piece, problems)), asked
+                return ground(self._nothing(piece, problems)), asked
             asked = await self._ask(plan.recipe.second_stage(text, picks, classes), text, urgent=True)
         reply = asked.reply
         if reply.declined:
@@ -85,7 +86,7 @@ class Pipeline:
         if piece.events:
             found = replace(found, events=(self._filled(piece.events[0], found),))
         parsed = perf_counter()
-        result = plan.ground(found)
+        result = ground(found)
         self.seconds["parse"] += parsed - started
         self.seconds["ground"] += perf_counter() - parsed
         return result, asked

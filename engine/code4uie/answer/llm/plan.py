@@ -3,9 +3,9 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from statistics import fmean
 
 import orjson
@@ -13,7 +13,6 @@ import orjson
 from code4uie.answer.base import Splitter
 from code4uie.call.backends.base import Backend
 from code4uie.errors import InputError
-from code4uie.ground import ground
 from code4uie.options import Method, Retrieval, TaskName
 from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
@@ -44,8 +43,7 @@ PROMPT_VERSION = 2
 
 _WORTH_A_SECOND_CALL = 0.8
 _SAME_TYPE_REACH = 4
-_ENOUGH_FOR_A_LEXICON = 100
-_CHOICES = ("k", "retrieval", "stages", "recipe", "split", "lexicon")
+_CHOICES = ("k", "retrieval", "stages", "recipe", "split")
 
 
 def open_plan(
@@ -95,19 +93,6 @@ class Plan:
             # Every prompt gets every example, so one order serves all of them, and can be cached.
             self.retriever = replace(self.retriever, retrieval="fixed")
         self.stages = self._choose_stages(backend.header_is_free)
-        if method.lexicon == "on" and not size:
-            raise InputError("the lexicon is counted from the examples, so it needs some")
-        helps = backend.is_weak and recipe is CompactRecipe and self.k > 0 and size >= _ENOUGH_FOR_A_LEXICON
-        self._uses_lexicon = method.lexicon == "on" or (method.lexicon == "auto" and helps)
-
-    @cached_property
-    def ground(self) -> Callable[[Record], Record]:
-        """From a parsed reply to a result."""
-        if not (self.pool and self._uses_lexicon):
-            return ground
-        from code4uie.lexicon import Lexicon
-
-        return Lexicon(self.pool, self.schema, self.task).ground
 
     def open_search(self) -> Search:
         assert self.pool
@@ -140,13 +125,12 @@ class Plan:
         return {
             "schema": hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12],
             "task": astuple(self.task),
-            "examples": self.pool.fingerprint[:12] if self.pool and (self.k or self._uses_lexicon) else None,
+            "examples": self.pool.fingerprint[:12] if self.pool and self.k else None,
             "k": self.k,
             "retrieval": " ".join(filter(None, astuple(self.retriever))),
             "stages": self.stages,
             "recipe": self.method.recipe or "compact",
             "split": self.splitter.split,
-            "lexicon": "on" if self._uses_lexicon else "off",
             "prompt version": self._version,
         }
 

@@ -26,8 +26,6 @@ class Backend(ABC):
     """For a forecast, where the model runs on our own machine."""
     header_is_free = False
     """Whether a header that prompts share is computed only once."""
-    is_weak = False
-    """Whether the lexicon is known to improve this model. It would hold back a strong one."""
     on_rate_limits: Callable[[Iterable[RateLimit]], None]
 
     def __init__(self, name: str, endpoint: str, fields: str = "{}") -> None:

@@ -17,7 +17,6 @@ class LocalBackend(Backend):
     def __init__(self, model_name: str) -> None:
         self.model_name = model_name or DEFAULT_MODEL
         super().__init__(f"{self.prefix}:{self.model_name}", self.prefix)
-        self.is_weak = self.model_name.startswith("HuggingFaceTB/SmolLM2-")
 
     async def complete(self, prompt: Prompt) -> Reply:
         return await self._model.complete(prompt)
