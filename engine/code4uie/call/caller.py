@@ -6,7 +6,6 @@ import math
 import random
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from time import perf_counter
 
 from code4uie.call.backends.base import Backend
@@ -158,8 +157,9 @@ class Caller:
             chars, prices = prompt.chars, self.backend.prices
             most = 0 if prices.is_free else prices.most(prompt)
             tokens = await self._admit(prompt, chars, most, requester)
-            if reserved := most:
-                await journal.committed()  # So that even a crash cannot forget what was set aside.
+            reserved = most
+            # A crash must forget neither what was set aside, nor the reply of the call that had this place.
+            await journal.committed()
             if requester.is_stopping:
                 raise JobStopped("the job is stopping")
             unconfirmed = reserved
@@ -181,8 +181,8 @@ class Caller:
         finally:
             if reserved:
                 self.budget.release(journal.ledger, reserved, unconfirmed)
-            # A place is given away only once its reply is on disk.
-            journal.after_commit(partial(self.window.release, requester))
+            journal.commit_soon()
+            self.window.release(requester)
 
     async def _admit(self, prompt: Prompt, chars: int, most: float, requester: Requester) -> dict[str, float]:
         """Wait for the quota, and set `most` aside from the budget. Returns the tokens reserved."""

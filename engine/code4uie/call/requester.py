@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 
@@ -15,8 +14,7 @@ class Journal:
     def __init__(self) -> None:
         self.ledger = Ledger()
 
-    def after_commit(self, then: Callable[[], object]) -> None:
-        then()
+    def commit_soon(self) -> None: ...
 
     async def committed(self) -> None:
         """Returns once all that has been noted so far would survive a crash."""

@@ -165,7 +165,7 @@ def _run(extractor: code4uie.Extractor, documents: Any, output: str | None, **op
         stdout.flush()
 
     # A job makes many short-lived objects and next to no cycles, so frequent collections are wasted.
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(200_000, 20, 100)
     # Libraries print to stdout, which is the results' alone.
     with redirect_stdout(sys.stderr), display.progress() as show:
         summary = extractor.run(

@@ -55,6 +55,8 @@ class MovingSearch:
 
 if __name__ == "__main__":
     # It ends with its input, and so with its parent, however that ends.
+    if sys.platform != "win32":
+        os.nice(5)  # It works ahead, so it can wait for a core when a reply cannot.
     search = load_search(Path(sys.argv[1]), Retriever())
     for texts, count in map(orjson.loads, sys.stdin.buffer):
         found = search.search([Record("", text) for text in texts], count)

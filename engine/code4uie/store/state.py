@@ -42,25 +42,20 @@ class JobState(Journal):
         self.seconds_writing = 0.0
         self.on_failure: Callable[[BaseException], object] = lambda error: None
         self._failure: Code4UIEError | None = None
-        self._waiting: list[Callable[[], object]] | None = None
-        """What is to follow the next commit, if one is due."""
+        self._due: asyncio.Event | None = None
+        """It is set by the next commit, if one is due."""
         self._syncer = Worker()
 
     def commit_soon(self) -> None:
         """Commit a few turns of the loop from now, together with whatever else finishes by then."""
-        if self._waiting is None:
-            self._waiting = []
-            self._commit_after(_TURNS_A_COMMIT)
-
-    def after_commit(self, then: Callable[[], object]) -> None:
-        self.commit_soon()
-        assert self._waiting is not None
-        self._waiting.append(then)
+        if not self._due:
+            self._due = asyncio.Event()
+            self._commit_after(_TURNS_A_COMMIT, self._due)
 
     async def committed(self) -> None:
-        done = asyncio.Event()
-        self.after_commit(done.set)
-        await done.wait()
+        self.commit_soon()
+        assert self._due
+        await self._due.wait()
         if self._failure:
             raise self._failure
 
@@ -82,11 +77,11 @@ class JobState(Journal):
         with disk_errors():
             return await uninterrupted(self.results.settle) if self.results else 0
 
-    def _commit_after(self, turns: int) -> None:
+    def _commit_after(self, turns: int, done: asyncio.Event) -> None:
         if turns:
-            asyncio.get_running_loop().call_soon(self._commit_after, turns - 1)
+            asyncio.get_running_loop().call_soon(self._commit_after, turns - 1, done)
             return
-        began_at, waiting, self._waiting = perf_counter(), self._waiting or (), None
+        began_at, self._due = perf_counter(), None
         try:
             with disk_errors():
                 self.replies.save()
@@ -98,8 +93,7 @@ class JobState(Journal):
             self.on_failure(error)
         finally:
             self.seconds_writing += perf_counter() - began_at
-            for then in waiting:
-                then()
+            done.set()
 
 
 @contextmanager

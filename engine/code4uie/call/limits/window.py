@@ -19,7 +19,7 @@ _FIRST_CALL_ALONE_SECONDS = 2.0
 _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
 _PACE_HEADROOM = 1.2
-_BURST = 16
+_BURST = 6
 _NO_QUEUE_SECONDS = 0.05
 """Below this latency no queue does harm, and our own work blurs the measurement."""
 
