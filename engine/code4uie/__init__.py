@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from code4uie.job.inputs import Files
     from code4uie.job.summary import job_status
     from code4uie.options import Limits, Method
-    from code4uie.schema.classes import Entity, Event, Relation, role
+    from code4uie.schema.classes import Entity, Event, Relation, role, value
 
 __all__ = [
     "CallFailed",
@@ -34,6 +34,7 @@ __all__ = [
     "evaluate",
     "job_status",
     "role",
+    "value",
     "write_viewer",
 ]
 

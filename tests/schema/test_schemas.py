@@ -166,7 +166,7 @@ def test_subclasses_inherit_fields_and_fill_their_parents_roles(tmp_path):
         ("x = 1\n", "no subclass of Entity"),
         ("\nclass A(Thing): ...", ":2: A must inherit"),
         ("class A(Event):\n who: list[Nobody]", ":2: Nobody is no entity class"),
-        ("class A(Entity):\n age: int", ":2: A may only have bool or Literal"),
+        ("class A(Entity):\n age: int", ":2: A may only have bool, Literal or value"),
         ("class A(Entity):\n mood: Literal['a'] = 'b'", ":2: the default of mood"),
         ("class A(Entity): ...\nclass B(Entity, label='a'): ...", ":2: B repeats"),
         ("class A(Entity, label=f()): ...", "never run"),

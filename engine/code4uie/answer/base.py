@@ -1,16 +1,15 @@
 """The seam between a job and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from code4uie.answer.splitter import Splitter
 from code4uie.call.limits.budget import Budget
-from code4uie.options import Split
 from code4uie.prompt.form import Prompt
-from code4uie.records import EventMention, Json, Record
+from code4uie.records import Json, Record
 from code4uie.schema.model import Schema
-from code4uie.split import cut, spans_of
 from code4uie.store.state import JobState
 from code4uie.task import Task
 
@@ -22,39 +21,6 @@ class Deferred(Exception):
 class Answer(NamedTuple):
     result: Record
     source: str
-
-
-@dataclass(frozen=True)
-class Splitter:
-    """How an answerer wants documents cut."""
-
-    split: Split
-    events_given: bool
-    eager: bool = False
-    vector_column: str | None = None
-
-    def bare(self, document: Record) -> Record:
-        """The document as its result shows it: without the vector or the arguments that it came with."""
-        if not (self.vector_column or self.events_given):
-            return document
-        meta = {name: value for name, value in document.meta.items() if name != self.vector_column}
-        if not self.events_given:
-            return Record(document.id, document.text, meta)
-        given = tuple(EventMention(event.type, event.trigger) for event in document.events or ())
-        # An event that could not be read gets no arguments, and the result must say why.
-        lost = tuple(problem for problem in document.problems if problem.kind in ("bad-label", "not-in-text"))
-        return Record(document.id, document.text, meta, events=given, problems=lost)
-
-    def pieces(self, document: Record, bare: Record) -> Iterator[tuple[int, Record]]:
-        """Each part of a document that is answered by itself, with the offset where it starts."""
-        spans = spans_of(bare, self.split, eager=self.eager)
-        if not self.events_given:
-            for start, end in spans:
-                yield start, Record(document.id, document.text[start:end], document.meta)
-            return
-        for (start, _), piece in zip(spans, cut(bare, spans), strict=True):
-            for event in piece.events or ():
-                yield start, replace(piece, meta=document.meta, events=(event,))
 
 
 @dataclass(frozen=True, kw_only=True)

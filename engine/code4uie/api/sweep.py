@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from pathlib import Path
 
-from code4uie.answer.base import Splitter
 from code4uie.answer.llm import Llm
+from code4uie.answer.splitter import Splitter
 from code4uie.compute.threads import Worker
 from code4uie.errors import InputError, needs_extra
 from code4uie.job.inputs import Inputs

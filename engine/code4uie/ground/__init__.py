@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 
 from code4uie.ground.choose import around, closest, closest_pair, gap, in_reading_order
 from code4uie.ground.find import Finder
 from code4uie.records import UNPLACED, Argument, EventMention, Mention, Problem, Record, RelationMention
 from code4uie.split import Span
+
+_Found = tuple[Argument, list[Span]]
 
 
 def ground(record: Record) -> Record:
@@ -61,35 +64,48 @@ class _Placer:
             if (pair := closest_pair(heads, tails, taken)) not in taken:
                 taken.add(pair)
                 head, tail = self._end_at(relation.head, pair[0]), self._end_at(relation.tail, pair[1])
-                yield RelationMention(relation.type, head, tail, relation.attributes)
+                yield replace(relation, head=head, tail=tail)
 
     def events(self, events: Sequence[EventMention]) -> Iterator[EventMention]:
-        options = []
-        for event in events:
-            if spans := self._find(event.trigger):
-                options.append((event, spans))
-            else:
-                self.missing[event.trigger.text].append(f"the whole {event.type} event")
-        at_trigger: dict[Span, list[EventMention]] = {}
-        for (event, spans), span in zip(options, in_reading_order([s for _, s in options]), strict=True):
+        options = [(event, anchor) for event in events if (anchor := self._anchor(event)) is not None]
+        in_order = iter(in_reading_order([spans for _, spans in options if spans]))
+        # Triggers take turns among themselves. An argument may anchor many events, so only their repeats do.
+        rivals: defaultdict[object, dict[Span, list[EventMention]]] = defaultdict(dict)
+        for event, spans in options:
             arguments = [(a, found) for a in event.arguments if (found := self._find_end(a.mention))]
+            used = rivals[event.trigger is None and (event.type, *(m.text for m in event.mentions()))]
+            span = next(in_order) if spans else (0, 0)
             if len(spans) > 1:
-                span = _trigger(spans, span, [found for _, found in arguments], at_trigger)
-            trigger = self._at(event.trigger, span)
-            placed = EventMention(event.type, trigger, self._arguments(arguments, span), event.attributes)
-            others = at_trigger.setdefault(span, [])
-            if event.trigger.start != UNPLACED or placed not in others:
+                span = _nearest(spans, span, [found for _, found in arguments if found != spans], used)
+            if not event.trigger:
+                arguments = _pinned(arguments, spans, span)
+            trigger = event.trigger and self._at(event.trigger, span)
+            placed = replace(event, trigger=trigger, arguments=self._arguments(arguments, span))
+            others = used.setdefault(span, [])
+            is_given = any(mention.start != UNPLACED for mention in event.mentions()[:1])
+            if is_given or placed not in others:
                 others.append(placed)
                 yield placed
 
-    def _arguments(self, options: list[tuple[Argument, list[Span]]], trigger: Span) -> tuple[Argument, ...]:
+    def _anchor(self, event: EventMention) -> list[Span] | None:
+        """Where its trigger may be, or else its rarest argument. None if the event cannot do without them."""
+        if event.trigger:
+            spans = self._find(event.trigger)
+        else:
+            spans = min(filter(None, map(self._find_end, event.mentions())), key=len, default=[])
+        if spans or not (event.trigger or (event.arguments and not _stated(event))):
+            return spans
+        self.missing[event.mentions()[0].text].append(f"the whole {event.type} event")
+        return None
+
+    def _arguments(self, options: list[_Found], trigger: Span) -> tuple[Argument, ...]:
         used: defaultdict[str, set[Span]] = defaultdict(set)
         placed = []
         for argument, spans in options:
             taken = used[argument.role]
             if (span := closest(spans, trigger, taken)) not in taken:
                 taken.add(span)
-                placed.append(Argument(argument.role, self._end_at(argument.mention, span)))
+                placed.append(replace(argument, mention=self._end_at(argument.mention, span)))
         return tuple(placed)
 
     def _find(self, mention: Mention, wanted: int = 1) -> list[Span]:
@@ -102,21 +118,36 @@ class _Placer:
     def _find_end(self, mention: Mention) -> list[Span]:
         """A relation's end or an argument is, where it can be, one of the entities."""
         spans = self._find(mention)
-        return spans if len(spans) < 2 else [span for span in spans if span in self._entities] or spans
+        if len(spans) < 2 or not (entities := [span for span in spans if span in self._entities]):
+            return spans
+        stated = _stated(mention)
+        return [span for span in entities if stated <= _stated(self._entities[span])] or entities
 
     def _at(self, mention: Mention, span: Span) -> Mention:
-        return Mention(self._text[span[0] : span[1]], *span, mention.type, mention.attributes)
+        return mention.at(self._text[span[0] : span[1]], span[0])
 
     def _end_at(self, mention: Mention, span: Span) -> Mention:
         entity = self._entities.get(span)
-        if entity and mention.start == UNPLACED and mention.type in (None, entity.type):
-            stated = {(name, value) for name, value in (mention.attributes or {}).items() if value}
-            if stated <= (entity.attributes or {}).items():
-                return entity
-        return self._at(mention, span)
+        is_entity = entity and mention.start == UNPLACED and mention.type in (None, entity.type)
+        return (
+            entity
+            if entity and is_entity and _stated(mention) <= _stated(entity)
+            else self._at(mention, span)
+        )
 
 
-def _trigger(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: Container[Span]) -> Span:
+def _stated(item: Mention | EventMention) -> set[tuple[str, object]]:
+    pairs = (item.attributes or {}).items()
+    return {(name, value) for name, value in pairs if value is not None and value is not False}
+
+
+def _pinned(arguments: list[_Found], spans: list[Span], span: Span) -> list[_Found]:
+    """The arguments, with the one that anchors their event held at its chosen occurrence."""
+    anchor = next((argument for argument, found in arguments if found == spans), None)
+    return [(argument, [span] if argument is anchor else found) for argument, found in arguments]
+
+
+def _nearest(spans: list[Span], in_order: Span, arguments: list[list[Span]], used: Container[Span]) -> Span:
     """The unused occurrence nearest to the event's arguments. With none, the order of the reply decides."""
 
     def distance(span: Span) -> tuple[bool, int, bool]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from code4uie.answer.base import Splitter
+from code4uie.answer.splitter import Splitter
 from code4uie.job.inputs import Row
 from code4uie.records import BadRow, Record
 from code4uie.store.documents import TEXT_DIGEST, Documents, Finished, Version

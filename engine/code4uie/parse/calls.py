@@ -38,6 +38,15 @@ _next_token = re.compile(rf"{_OPENING}|{STRING}|{_COMMENT}|^ *+class [^\n]*+", r
 # These two tell a bare string that stands in the list where an item should.
 _follows_item = re.compile(r'(?:\[|[)}],)\s*+\(?"\Z').search
 _ends_element = re.compile(r"\s*+[,\]]").match
+# A keyword's value with no quotes that is no Python either, as in `dose=500 mg` and `onset=2021-03-05`.
+_bare_values = re.compile(
+    rf"""{STRING} | '(?:[^'\\\n]++|\\.)*+'
+    | (?<=\w)[ ]?=[ ]?+(?!(?:[^\W\d]\w*+|-?(?:0|[1-9]\d*+)(?:\.\d++)?)\s*+(?:,\s*+\w++[ ]?=|,?\s*+\)))
+      (?P<bare>[^=()\[\]{{}}"'\n\\]{{1,100}}?)(?=\s*+(?:,\s*+\w++[ ]?=|,?\s*+\)))""",
+    re.VERBOSE,
+).sub
+_has_bare_date = re.compile(r"= ?\d{4}-\d").search
+DATE_CALLS = ("date", "datetime", "fromisoformat")
 _TYPE_KEYS = ("type", "class", "label", "entity_type", "relation", "relation_type", "event", "event_type")
 
 
@@ -73,7 +82,7 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
             start = token.start("name")
             if arguments := _match_arguments(code, end, start + MAX_CALL_CHARS):
                 # The name is left out of the source, as it may be a label with hyphens.
-                call, end = _read(f"call{arguments[0]}", variables), arguments.end()
+                call, end = _read_arguments(arguments[0], variables), arguments.end()
                 call = call and Call(name, call.args, call.keywords)
         elif brace:
             if source := _match_object(code, start, start + MAX_CALL_CHARS):
@@ -98,6 +107,14 @@ def calls_in(code: str) -> Iterator[Call | Broken]:
             token = _next_opening(code, token.end())
 
 
+def _read_arguments(source: str, variables: dict[str, Call]) -> Call | None:
+    """One badly written value must not cost the whole item."""
+    if not _has_bare_date(source) and (call := _read(f"call{source}", variables)):
+        return call
+    quoted = _bare_values(lambda found: f'="{found["bare"]}"' if found["bare"] else found[0], source)
+    return _read(f"call{quoted}", variables)
+
+
 def _read(source: str, variables: dict[str, Call]) -> Call | None:
     try:
         # An unknown escape draws a warning, and silencing it is slow.
@@ -120,15 +137,27 @@ def _is_flat(call: Call) -> bool:
     return not any(isinstance(value, Call | list) for value in values)
 
 
+def _callee(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute):
+        return node.attr if node.attr in DATE_CALLS else None
+    return node.id if isinstance(node, ast.Name) else None
+
+
 def _value(node: ast.expr, variables: dict[str, Call]) -> object:
     if isinstance(node, ast.Constant):
         if isinstance(value := node.value, str) and not value.isascii():
             # JSON spells an emoji as two escapes, which Python reads as two halves.
             return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return OPAQUE if isinstance(value, int) and value.bit_length() > 64 else value
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+    if isinstance(node, ast.Call) and (name := _callee(node.func)):
         keywords = [(keyword.arg or "**", _value(keyword.value, variables)) for keyword in node.keywords]
-        return Call(node.func.id, [_value(argument, variables) for argument in node.args], keywords)
+        return Call(name, [_value(argument, variables) for argument in node.args], keywords)
+    if (
+        isinstance(node, ast.UnaryOp)
+        and isinstance(node.op, ast.USub)
+        and isinstance(node.operand, ast.Constant)
+    ):
+        return -number if isinstance(number := _value(node.operand, variables), int | float) else OPAQUE
     if isinstance(node, (ast.List, ast.Tuple)):
         return [_value(element, variables) for element in node.elts]
     if isinstance(node, ast.Dict):

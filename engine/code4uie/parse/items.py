@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from code4uie.parse.calls import NAMELESS, OPAQUE, Broken, Call
+from code4uie.parse.calls import DATE_CALLS, NAMELESS, OPAQUE, Broken, Call
 from code4uie.records import UNPLACED, Argument, Attributes, EventMention, Mention, RelationMention, loose
 from code4uie.schema.model import Attribute, Class, Role, Schema
 from code4uie.task import Task
@@ -84,7 +84,7 @@ class Items:
             head, tail = (self._filler(role, given[role]) for role in cls.roles)
             return RelationMention(cls.label, head, tail, attributes)
         triggers = [value for role, value in values if role is None]
-        if not triggers and not self._task.events_given:
+        if cls.has_trigger and not triggers and not self._task.events_given:
             raise _Rejected("unreadable", f"{call.name} has no trigger")
         arguments = []
         fillers = [(role, filler) for role, value in values if role for filler in _as_list(value)]
@@ -93,7 +93,7 @@ class Items:
                 arguments.append(Argument(role.label, self._filler(role, filler)))
             except _Rejected as rejection:
                 self.problems.append(rejection.args)
-        trigger = Mention(_text(triggers[0], call.name) if triggers else "")
+        trigger = Mention(_text(triggers[0], call.name) if triggers else "") if cls.has_trigger else None
         return EventMention(cls.label, trigger, tuple(arguments), attributes)
 
     def _entity(self, cls: Class, call: Call) -> Mention:
@@ -101,12 +101,14 @@ class Items:
             return Mention(_text(call.args[0], call.name), UNPLACED, UNPLACED, cls.label)
         values, attributes = self._bind(cls, call)
         text = _text([value for _, value in values], call.name)
-        return Mention(text, type=cls.label, attributes=attributes)
+        return Mention(text, type=cls.label, attributes=attributes, key=cls.key)
 
     def _bind(self, cls: Class, call: Call) -> tuple[list[tuple[Role | None, object]], Attributes | None]:
         """Match values to fields. The role None stands for an entity's own text or an event's trigger."""
         own_text = () if cls.kind == "relations" else (None,)
         order: tuple[Role | Attribute | None, ...] = (*own_text, *cls.roles, *cls.attributes)
+        if not (cls.has_trigger or _opens_with_trigger(cls, call)):
+            order = order[1:]
         if len(call.args) > len(order):
             self.problems.append(("unknown-role", f"{call.name} was given too many values"))
         bound = list(zip(order, call.args, strict=False))
@@ -121,9 +123,9 @@ class Items:
         for field, value in bound:
             if not isinstance(field, Attribute):
                 values.append((field, value))
-            elif (choice := field.match(value)) is not None:
+            elif (choice := field.match(value := _spelled_date(value))) is not None:
                 attributes[field.label] = choice
-            elif value is not None:
+            elif value is not None and not (field.type and value == ""):
                 attributes[field.label] = None
                 self.problems.append(("bad-attribute", f"{call.name}.{field.name} cannot be {_shown(value)}"))
         return values, attributes or None
@@ -140,6 +142,23 @@ class Items:
             return self._entity(cls, value)
         implied = self._schema.implied(role)
         return Mention(_text(value, role.name), type=implied.label if implied else None)
+
+
+def _opens_with_trigger(cls: Class, call: Call) -> bool:
+    """Whether an event that needs no trigger was given one, by a model that is used to them."""
+    if not (call.args and isinstance(call.args[0], str | None)):
+        return False
+    first = cls.fields[0] if cls.fields else None
+    return len(call.args) > len(cls.fields) or any(cls.field(name) is first for name, _ in call.keywords)
+
+
+def _spelled_date(value: object) -> object:
+    """`date(2021, 3, 5)` and `date.fromisoformat("2021-03-05")` as text."""
+    if isinstance(value, Call) and value.name in DATE_CALLS:
+        named = dict(value.keywords)
+        parts = [*value.args, *(named[name] for name in ("year", "month", "day") if name in named)]
+        return "-".join(map(str, parts[:3]))
+    return value
 
 
 def _as_list(value: object) -> list[object]:

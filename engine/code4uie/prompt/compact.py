@@ -1,12 +1,12 @@
 """The default prompt: one line a class, two lines an example, and the nearest example last."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import starmap
 
-from code4uie.prompt import miniature
 from code4uie.prompt.form import Prompt, Shot
-from code4uie.prompt.recipe import Recipe, annotation, marked, quote
+from code4uie.prompt.miniature import miniature
+from code4uie.prompt.recipe import ABOUT_VALUES, Recipe, annotation, marked, quote
 from code4uie.records import EventMention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
 from code4uie.task import Task
@@ -53,7 +53,7 @@ class CompactRecipe(Recipe):
         shots = tuple(starmap(self._worked_event, like))
         names = tuple(sorted({cls.name, *(other.name for _, other, _ in like)}))
         question = _event_question(text, cls, event)
-        opening = f"{_OPENING}{cls.name}({quote(event.trigger.text)}"
+        opening = f"{_OPENING}{cls.name}({_trigger(cls, event)}"
         header = self._header(names, bool(shots))
         return Prompt(header, shots, question, self.room(text), opening, _STOP, header_is_shared=False)
 
@@ -65,13 +65,22 @@ class CompactRecipe(Recipe):
         return Shot(self._asked(example), f"{_OPENING}{', '.join(calls)}]")
 
     def _worked_event(self, example: Record, cls: Class, event: EventMention) -> Shot:
-        return Shot(_event_question(example.text, cls, event), f"{_OPENING}{self.call(cls, event)}]")
+        alike = [event] if cls.has_trigger else [item for other, item in self.items(example) if other is cls]
+        calls = ", ".join(self.call(cls, item) for item in alike)
+        return Shot(_event_question(example.text, cls, event), f"{_OPENING}{calls}]")
 
     def _asked(self, example: Record) -> str:
         """An example that is labelled in part says so, or it would teach that the rest is absent."""
         kinds = [kind for kind in self.task.kinds if getattr(example, kind) is not None]
         note = f"  # {' and '.join(kinds)} only" if len(kinds) < len(self.task.kinds) else ""
+        if self.has_values and (unlabelled := dict.fromkeys(self._unlabelled_values(example))):
+            note += f"  # this answer may leave out {', '.join(unlabelled)}"
         return _question(example.text) + note
+
+    def _unlabelled_values(self, example: Record) -> Iterator[str]:
+        for cls, item in self.items(example):
+            stated = [cls.field(name) for name in item.attributes or ()]
+            yield from (field.name for field in cls.values if field not in stated)
 
     def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
         classes = self._classes(names)
@@ -83,24 +92,28 @@ class CompactRecipe(Recipe):
         asked = [self.schema[name] for name in names]
         shown = self.schema.needed_by(asked, with_roles=self.task.with_roles)
         wanted = "the event's arguments" if self.task.events_given else f"all {', '.join(self.task.kinds)}"
-        lines = [self._line(cls) for cls in shown]
+        lines = [self._line(cls) for cls in shown] + [ABOUT_VALUES] * any(cls.values for cls in shown)
         lines.append(f"# List {wanted} in text, in order, copying its words exactly. Answer in code only.")
         return "\n".join(lines)
 
     def _miniature(self) -> str:
-        small, example = CompactRecipe(miniature.SCHEMA, self.task, ()), miniature.EXAMPLE
+        has_trigger = all(cls.has_trigger for cls in self.classes)
+        schema, example = miniature(has_values=self.has_values, has_trigger=has_trigger)
+        small = CompactRecipe(schema, self.task, ())
         if self.task.events_given:
-            shot = small._worked_event(example, small.class_of(miniature.THEFT), miniature.THEFT)
+            shot = small._worked_event(example, *next(small.items(example)))
         else:
             shot = small._worked(example)
         return f"{small._classes(small._every_name)}\n\n{shot.question}\n{shot.answer}"
 
     def _line(self, cls: Class, *, with_fields: bool = True) -> str:
-        parts = [quote(cls.doc)] if cls.doc else []
+        parts, bases = [quote(cls.doc)] if cls.doc else [], cls.parent
         if with_fields:
-            is_top = cls.parent in BASE_OF_KIND.values()
-            inherited = () if is_top else self.schema[cls.parent].fields
-            parts += ["trigger: str"] * (cls.kind == "events" and is_top)
+            parent = None if cls.parent in BASE_OF_KIND.values() else self.schema[cls.parent]
+            inherited = parent.fields if parent else ()
+            if cls.kind == "events" and cls.has_trigger != bool(parent and parent.has_trigger):
+                parts += ["trigger: str"] * cls.has_trigger
+                bases += ", trigger=False" * (not cls.has_trigger)
             for field in cls.fields if self.task.with_roles else cls.attributes:
                 if field in inherited:
                     continue
@@ -109,7 +122,7 @@ class CompactRecipe(Recipe):
                     type_ = type_ if self.schema.fillers(field) else "str"
                     type_ = f"list[{type_}]" if cls.kind == "events" else type_
                 parts += [f"{field.name}: {type_}", *[quote(field.doc)] * bool(field.doc)]
-        return f"class {cls.name}({cls.parent}): {'; '.join(parts) or 'pass'}"
+        return f"class {cls.name}({bases}): {'; '.join(parts) or 'pass'}"
 
 
 def _question(text: str) -> str:
@@ -118,5 +131,9 @@ def _question(text: str) -> str:
 
 def _event_question(text: str, cls: Class, event: EventMention) -> str:
     trigger = event.trigger
-    shown = marked(text, trigger) if text.count(trigger.text) > 1 else text
-    return f"{_question(shown)}\nevent = {cls.name}({quote(trigger.text)})"
+    shown = marked(text, trigger) if trigger and text.count(trigger.text) > 1 else text
+    return f"{_question(shown)}\nevent = {cls.name}({_trigger(cls, event)})"
+
+
+def _trigger(cls: Class, event: EventMention) -> str:
+    return quote(event.trigger.text) if cls.has_trigger and event.trigger else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from code4uie.prompt.form import Prompt
-from code4uie.prompt.recipe import MAX_ANSWER_TOKENS, Recipe, annotation, marked, quote
+from code4uie.prompt.recipe import ABOUT_VALUES, MAX_ANSWER_TOKENS, Recipe, annotation, marked, quote
 from code4uie.records import EventMention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class
 
@@ -63,7 +63,7 @@ class PaperRecipe(Recipe):
 
     def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
         def asked(sentence: str, cls: Class, given: EventMention) -> str:
-            wanted = f"the {cls.name} event whose trigger is marked with **"
+            wanted = f"the {cls.name} event{' whose trigger is marked with **' * bool(given.trigger)}"
             return _block(f"Write {wanted} in the following sentence.", marked(sentence, given.trigger))
 
         cls = self.class_of(event)
@@ -102,11 +102,13 @@ class PaperRecipe(Recipe):
     def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
         shown = self.schema.needed_by([self.schema[name] for name in names], with_roles=True)
         bases = [base for kind, base in _BASES.items() if kind == "entities" or kind in self.task.kinds]
-        return "\n\n".join([*bases, *map(_definition, shown)])
+        return "\n\n".join([*bases, *map(_definition, shown), *[ABOUT_VALUES] * self.has_values])
 
 
 def _definition(cls: Class) -> str:
     parameters = {"entities": {"name": "str"}, "relations": {}, "events": {"trigger": "Trigger"}}[cls.kind]
+    if not cls.has_trigger:
+        del parameters["trigger"]
     for role in cls.roles:
         parameters[role.name] = f"List[{annotation(role)}] = []" if cls.kind == "events" else annotation(role)
     parameters |= {attribute.name: annotation(attribute) for attribute in cls.attributes}

@@ -13,6 +13,10 @@ from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
 from code4uie.task import Task
 
 MAX_ANSWER_TOKENS = 4_096
+ABOUT_VALUES = (
+    "# A value() is not copied: work it out and write it in its type, "
+    'a date as "YYYY-MM-DD", or None if the text does not say.'
+)
 
 
 class Recipe(ABC):
@@ -26,6 +30,7 @@ class Recipe(ABC):
         self.schema, self.task, self.pool, self.version = schema, task, pool, version
         self.classes = schema.of_kind(*task.kinds)
         self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
+        self.has_values = any(c.values for c in schema.needed_by(self.classes, with_roles=task.with_roles))
         self._every_name = tuple(cls.name for cls in self.classes)
         self._header = lru_cache(maxsize=512)(self._write_header)
         self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
@@ -67,7 +72,7 @@ class Recipe(ABC):
             ends = zip(cls.roles, item.mentions(), strict=True)
             values = [self.END.format(role=role.name, filler=self._filler(role, end)) for role, end in ends]
         else:
-            values = [self.TRIGGER.format(quote(item.trigger.text))]
+            values = [self.TRIGGER.format(quote(item.trigger.text))] if cls.has_trigger else []
             for role in cls.roles if self.task.with_roles else ():
                 mentions = (a.mention for a in item.arguments if cls.field(a.role) is role)
                 if fillers := sorted(mentions, key=_position):
@@ -78,7 +83,8 @@ class Recipe(ABC):
         """The example's labels that the task asks for and the schema knows, in reading order."""
         for kind in self.task.kinds:
             for item in sorted(getattr(example, kind) or (), key=_position):
-                if cls := self.schema.find(kind, item.type):
+                cls = self.schema.find(kind, item.type)
+                if cls and (kind != "events" or item.trigger or not cls.has_trigger):
                     yield cls, item
 
     def imports(self, example: Record) -> str:
@@ -107,14 +113,16 @@ class Recipe(ABC):
         stated = {field.name for field, _ in values}
         values += [(field, None) for field in cls.attributes if field.name not in stated]
         for field, value in values:
-            if value != field.default and (value is not None or self.version > 1):
+            is_shown_null = field.type and field.name in stated
+            if is_shown_null or (value != field.default and (value is not None or self.version > 1)):
                 yield f"{field.name}={literal(value)}"
 
     def room(self, text: str) -> int:
         """Tokens for an answer. Quotas and budgets reserve all of it, so it is ample but not huge."""
         size = len(text.encode())
         flat = self.task.kinds == ("entities",) or not self.task.with_roles
-        return min(96 + size if flat else 192 + size * 3 // 2, MAX_ANSWER_TOKENS)
+        room = 96 + size if flat else 192 + size * 3 // 2
+        return min(room * (1 + self.has_values), MAX_ANSWER_TOKENS)
 
 
 def quote(text: str) -> str:
@@ -130,11 +138,11 @@ def annotation(field: Role | Attribute) -> str:
     if isinstance(field, Role):
         return " | ".join(field.types) or "Entity"
     type_ = "bool" if field.is_flag else f"Literal[{', '.join(map(literal, field.choices))}]"
-    return f"{type_} = {literal(field.default)}"
+    return f"{type_ if field.choices else field.type} = {'value()' if field.type else literal(field.default)}"
 
 
-def marked(text: str, trigger: Mention) -> str:
-    return f"{text[: trigger.start]}**{trigger.text}**{text[trigger.end :]}"
+def marked(text: str, trigger: Mention | None) -> str:
+    return f"{text[: trigger.start]}**{trigger.text}**{text[trigger.end :]}" if trigger else text
 
 
 def _position(item: Any) -> list[tuple[int, int]]:

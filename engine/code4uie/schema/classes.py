@@ -7,11 +7,16 @@ from typing import Any, ClassVar
 class SchemaClass:
     _label: ClassVar[str | None]
     _abstract: ClassVar[bool]
+    _trigger: ClassVar[bool | None]
 
-    def __init_subclass__(cls, *, label: str | None = None, abstract: bool = False) -> None:
-        """`label` is the type's spelling in data. An abstract class only groups its subclasses."""
-        cls._label = label
-        cls._abstract = abstract
+    def __init_subclass__(
+        cls, *, label: str | None = None, abstract: bool = False, trigger: bool | None = None
+    ) -> None:
+        """`label` is the type's spelling in data. An abstract class only groups its subclasses.
+
+        An event with `trigger=False` is a record that no word in the text need name.
+        """
+        cls._label, cls._abstract, cls._trigger = label, abstract, trigger
 
 
 class Entity(SchemaClass):
@@ -34,3 +39,16 @@ class RoleLabel:
 def role(label: str) -> Any:
     """Spell a role as no Python name can: `drug: list[Drug] = role("Treatment.Drug")`."""
     return RoleLabel(label)
+
+
+@dataclass(frozen=True)
+class ValueField:
+    key: bool
+
+
+def value(*, key: bool = False) -> Any:
+    """A field that the model writes and does not copy: `milligrams: float = value()`.
+
+    Mentions of an entity class that agree on its `key` fields are one thing.
+    """
+    return ValueField(key)

@@ -4,10 +4,10 @@ import ast
 import inspect
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any, ForwardRef, Literal, get_args, get_origin
+from typing import Any, ForwardRef, Literal, Union, get_args, get_origin
 
 from code4uie.errors import InputError
-from code4uie.schema.classes import Entity, Event, Relation, RoleLabel, SchemaClass
+from code4uie.schema.classes import Entity, Event, Relation, RoleLabel, SchemaClass, ValueField
 
 
 def source_of(classes: Iterable[type]) -> str:
@@ -23,8 +23,8 @@ def source_of(classes: Iterable[type]) -> str:
             add(parent)
         blocks[cls] = ""
         parents = ", ".join(parent.__name__ for parent in cls.__bases__)
-        lines = [f"class {cls.__name__}({parents}, label={cls._label!r}, abstract={cls._abstract}):"]
-        lines.append(repr(cls.__doc__ or ""))
+        options = f"label={cls._label!r}, abstract={cls._abstract}, trigger={cls._trigger!r}"
+        lines = [f"class {cls.__name__}({parents}, {options}):", repr(cls.__doc__ or "")]
         docs = _field_docs(cls)
         for name, annotation in inspect.get_annotations(cls).items():
             lines += f"{name}: {spell(annotation)}{_default(cls, name)}", repr(docs.get(name, ""))
@@ -36,7 +36,8 @@ def source_of(classes: Iterable[type]) -> str:
         if get_origin(annotation) is Literal:
             return f"Literal[{', '.join(map(repr, get_args(annotation)))}]"
         if get_args(annotation):
-            return " | ".join(map(spell, get_args(annotation)))
+            union = " | ".join(map(spell, get_args(annotation)))
+            return union if get_origin(annotation) is Union else f"list[{union}]"
         if isinstance(annotation, type) and issubclass(annotation, SchemaClass):
             add(annotation)
         return "None" if annotation is type(None) else str(getattr(annotation, "__name__", annotation))
@@ -65,5 +66,6 @@ def _field_docs(cls: type) -> dict[str, object]:
 def _default(cls: type, name: str) -> str:
     if name not in vars(cls):
         return ""
-    value = vars(cls)[name]
+    if isinstance(value := vars(cls)[name], ValueField):
+        return f" = value(key={value.key!r})"
     return f" = role({value.label!r})" if isinstance(value, RoleLabel) else f" = {value!r}"

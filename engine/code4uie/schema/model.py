@@ -1,14 +1,21 @@
 """A schema as data, whichever way it was written."""
 
+import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
+import orjson
+
 from code4uie.records import Kind, loose
+from code4uie.schema.values import ValueType, checked
 
 BASE_OF_KIND: dict[Kind, str] = {"entities": "Entity", "relations": "Relation", "events": "Event"}
 
-Value = bool | int | str | None
+Value = bool | int | float | str | None
+
+# Fields that came after the first release. Jobs' fingerprints leave them out where they are not used.
+_UNUSED = ("type", None), ("is_key", False), ("has_trigger", True)
 
 
 @dataclass(frozen=True)
@@ -24,20 +31,25 @@ class Role:
 
 @dataclass(frozen=True)
 class Attribute:
-    """A field that holds one of a few values."""
+    """A field that holds a value and no span: one of its `choices`, or if it has none, any of its type."""
 
     name: str
     label: str
     choices: tuple[Value, ...]
     default: Value = None
     doc: str = ""
+    type: ValueType | None = None
+    """Set for a `value()` field."""
+    is_key: bool = False
 
     @property
     def is_flag(self) -> bool:
-        return all(isinstance(choice, bool) for choice in self.choices)
+        return bool(self.choices) and all(isinstance(choice, bool) for choice in self.choices)
 
     def match(self, value: object) -> Value:
-        """The choice that the value spells, or None."""
+        """The value as this field holds it, or None if the field cannot."""
+        if self.type and not self.choices:
+            return checked(value, self.type)
         spelled = (choice for choice in self.choices if loose(str(choice)) == loose(str(value)))
         return next((choice for choice in self.choices if choice == value), next(spelled, None))
 
@@ -56,6 +68,17 @@ class Class:
     roles: tuple[Role, ...] = ()
     """Inherited ones too. For a relation: head, then tail."""
     attributes: tuple[Attribute, ...] = ()
+    has_trigger: bool = True
+    """False only for an event that no word in the text need name."""
+
+    @property
+    def values(self) -> tuple[Attribute, ...]:
+        """Its `value()` fields."""
+        return tuple(attribute for attribute in self.attributes if attribute.type)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(attribute.label for attribute in self.attributes if attribute.is_key)
 
     @property
     def fields(self) -> tuple[Role | Attribute, ...]:
@@ -67,6 +90,13 @@ class Class:
     @cached_property
     def _by_spelling(self) -> dict[str, Role | Attribute]:
         return {loose(f.label): f for f in self.fields} | {loose(f.name): f for f in self.fields}
+
+
+def fingerprint(classes: Iterable[Class]) -> str:
+    fields = [
+        asdict(c, dict_factory=lambda pairs: dict(p for p in pairs if p not in _UNUSED)) for c in classes
+    ]
+    return hashlib.sha256(orjson.dumps(fields)).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from code4uie.records import Mention, Problem, Record
 from code4uie.split.boundaries import MAX_SENTENCE, Span, sentences
 
 MAX_PASSAGE = 1_000
+_MAX_UNCUT = 4_000
 
 
 def spans_of(record: Record, split: Split, *, eager: bool = False) -> list[Span]:
@@ -43,7 +44,7 @@ def cut(record: Record, spans: Sequence[Span]) -> list[Record]:
     labels: list[dict[str, Any]] = [{kind: [] for kind in record.labelled} for _ in spans]
     for kind in record.labelled if spans else ():
         for item in getattr(record, kind):
-            at = max(0, bisect_right(starts, item.mentions()[0].start) - 1)
+            at = max(0, bisect_right(starts, _home(item, record.text)) - 1)
             start, end = spans[at]
             if kind == "events":
                 near = tuple(a for a in item.arguments if start <= a.mention.start and a.mention.end <= end)
@@ -69,6 +70,14 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
     return Record(document.id, document.text, document.meta, **lists)
 
 
+def _home(item: Any, text: str) -> int:
+    """An offset in the piece that gets this item. One with no span goes where the text has a value of its."""
+    if mentions := item.mentions():
+        return int(mentions[0].start)
+    values = sorted(map(str, (item.attributes or {}).values()), key=len, reverse=True)
+    return next((text.index(value) for value in values if value in text), 0)
+
+
 def _moved(item: Any, by: int) -> Any:
     if by == 0:
         return item
@@ -83,6 +92,11 @@ def _extents(record: Record) -> Iterator[Span]:
     """The stretches that no cut may fall in: each mention, and each relation or event of a modest width."""
     yield from ((mention.start, mention.end) for mention in record.mentions())
     for item in (record.relations or ()) + (record.events or ()):
-        start, end = min(m.start for m in item.mentions()), max(m.end for m in item.mentions())
+        start = min((mention.start for mention in item.mentions()), default=0)
+        end = max((mention.end for mention in item.mentions()), default=0)
         if end - start <= MAX_SENTENCE:
             yield start, end
+    # Nothing says which sentences hold the values of an event that has no trigger.
+    is_record = any(event.attributes and not event.trigger for event in record.events or ())
+    if is_record and len(record.text) <= _MAX_UNCUT:
+        yield 0, len(record.text)

@@ -84,7 +84,7 @@ class Pipeline:
         if problems or reply.cut_off:
             found = replace(found, problems=problems + asked.explained(found.problems))
         if piece.events:
-            found = replace(found, events=(self._filled(piece.events[0], found),))
+            found = replace(found, events=self._filled(piece.events, found))
         parsed = perf_counter()
         result = ground(found)
         self.seconds["parse"] += parsed - started
@@ -108,18 +108,27 @@ class Pipeline:
         spans = halves(piece.text)
         if piece.events:  # Only the text around the given trigger is of use.
             trigger, reach = piece.events[0].trigger, len(piece.text) // 4
-            spans = [(max(0, trigger.start - reach), min(len(piece.text), trigger.end + reach))]
+            start, end = (trigger.start, trigger.end) if trigger else (0, len(piece.text))
+            spans = [(max(0, start - reach), min(len(piece.text), end + reach))]
             if spans == [(0, len(piece.text))]:
-                raise PromptTooLong("the trigger is too long for the model")
+                raise PromptTooLong("the event's text is too long for the model")
         parts = zip(spans, cut(piece, spans), strict=True)
         results = [(start, await self.run(half, picks)) for (start, _), half in parts]
         return join(piece, results, self._plan.task.kinds)
 
-    def _filled(self, given: EventMention, found: Record) -> EventMention:
-        """The given event with the reply's arguments for it. The reply may hold other events too."""
-        label, word = self._plan.recipe.class_of(given).label, given.trigger.text
-        answers = [event for event in found.events or () if event.type == label]
-        answers = [event for event in answers if loose(event.trigger.text) == loose(word)] or answers[:1]
+    def _filled(self, events: tuple[EventMention, ...], found: Record) -> tuple[EventMention, ...]:
+        """The given events with the reply's arguments for them. The reply may hold other events too."""
+        given, cls = events[0], self._plan.recipe.class_of(events[0])
+        answers = [event for event in found.events or () if event.type == cls.label]
+        if not (given.trigger and cls.has_trigger):
+            filled = [
+                replace(a, type=e.type, trigger=e.trigger) for e, a in zip(events, answers, strict=False)
+            ]
+            return (*filled, *events[len(filled) :])
+        word = given.trigger.text
+        answers = [
+            event for event in answers if event.trigger and loose(event.trigger.text) == loose(word)
+        ] or answers[:1]
         arguments = tuple(
             Argument(
                 argument.role,
@@ -128,7 +137,7 @@ class Pipeline:
             for answer in answers[: 1 if found.text.count(word) > 1 else None]
             for argument in answer.arguments
         )
-        return EventMention(given.type, given.trigger, arguments, answers[0].attributes if answers else None)
+        return (replace(given, arguments=arguments, attributes=answers[0].attributes if answers else None),)
 
 
 def _is_looping(reply: str, text: str) -> bool:

@@ -1,6 +1,5 @@
 """Everything that decides a job's prompts, settled and checked before any call."""
 
-import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from statistics import fmean
 
 import orjson
 
-from code4uie.answer.base import Splitter
+from code4uie.answer.splitter import Splitter
 from code4uie.call.backends.base import Backend
 from code4uie.errors import InputError
 from code4uie.options import Method, Retrieval, TaskName
@@ -33,7 +32,7 @@ from code4uie.retrieve.pool import Pool
 from code4uie.retrieve.process import MovingSearch
 from code4uie.schema import SchemaSource, load_schema
 from code4uie.schema.labels import infer_schema, unknown_labels
-from code4uie.schema.model import Schema
+from code4uie.schema.model import Schema, fingerprint
 from code4uie.task import Task, task_for
 
 log = logging.getLogger("code4uie")
@@ -123,7 +122,7 @@ class Plan:
         """What must stay the same for new results to belong with a job's old ones."""
         shown = self.schema.needed_by(self.recipe.classes, with_roles=True)
         return {
-            "schema": hashlib.sha256(orjson.dumps(shown)).hexdigest()[:12],
+            "schema": fingerprint(shown),
             "task": astuple(self.task),
             "examples": self.pool.fingerprint[:12] if self.pool and self.k else None,
             "k": self.k,
@@ -156,7 +155,8 @@ class Plan:
     def unknown_event(self, piece: Record) -> Problem | None:
         if piece.events and not self.schema.find("events", piece.events[0].type):
             trigger = piece.events[0].trigger
-            return Problem("unknown-class", piece.events[0].type, trigger.start, trigger.end)
+            where = (trigger.start, trigger.end) if trigger else (0, len(piece.text))
+            return Problem("unknown-class", piece.events[0].type, *where)
         return None
 
     def _same_type_first(self, picks: list[int], piece: Record) -> list[int]:

@@ -1,0 +1,45 @@
+"""The types that a `value()` field may have, and the check of what a model or a person wrote for one."""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import date
+from typing import Literal
+
+ValueType = Literal["str", "int", "float", "date", "bool"]
+
+# `1,200` is left out, as half the world reads it as 1.2.
+_is_number = re.compile(r"[-+]?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE).fullmatch
+_iso_date = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]\d\d:\d\d[\d:.+Z-]*)?").fullmatch
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def checked(value: object, type_: ValueType) -> bool | int | float | str | None:
+    """The value as JSON holds that type, or None if it is no value of that type."""
+    return CHECKS[type_](str(value).strip()) if isinstance(value, str | int | float) else None
+
+
+def _float(text: str) -> float | None:
+    return float(text) if _is_number(text) and math.isfinite(float(text)) else None
+
+
+def _int(text: str) -> int | None:
+    if (number := _float(text)) is None or not number.is_integer() or abs(number) >= 2**63:
+        return None
+    return int(text) if text.lstrip("+-").isdecimal() else int(number)
+
+
+def _date(text: str) -> str | None:
+    try:
+        return date(*map(int, found.groups())).isoformat() if (found := _iso_date(text)) else None
+    except ValueError:
+        return None
+
+
+CHECKS: dict[ValueType, Callable[[str], bool | int | float | str | None]] = {
+    "str": lambda text: text or None,
+    "int": _int,
+    "float": _float,
+    "date": _date,
+    "bool": lambda text: _TRUTHS.get(text.lower()),
+}
