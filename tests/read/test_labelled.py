@@ -347,11 +347,27 @@ def test_fields_that_look_like_labels_and_are_not_read_are_named(fields):
 
 
 @pytest.mark.parametrize("others", [[], [{"type": "Hire", "trigger": "joined"}]])
-def test_an_event_with_no_trigger_is_named(others):
-    [problem] = one(
-        {"text": TEXT, "events": [{"type": "Quit", "arguments": {"who": "Ada"}}, *others]}
-    ).problems
-    assert "the Quit event has no 'trigger'" in problem.detail
+def test_an_event_that_is_only_a_type_is_named(others):
+    [problem] = one({"text": TEXT, "events": [{"type": "Quit", "person": "Ada"}, *others]}).problems
+    assert "the Quit event has no 'trigger', 'arguments' or 'attributes'" in problem.detail
+
+
+def test_our_records_keep_values_keys_confidence_and_source():
+    ada = {"type": "PER", "text": "Ada", "start": 0, "end": 3, "key": ["name"], "attributes": {"name": "ada"}}
+    sure = {"confidence": 0.25, "source": "student"}
+    row = {"id": "a", "text": TEXT, "meta": {}, "entities": [ada | sure], "problems": []}
+    row["relations"] = [{"type": "is", "head": ada | sure, "tail": ada, **sure}]
+    row["events"] = [
+        {"type": "Pay", "trigger": None, "arguments": [{"role": "to", **ada, **sure}], **sure},
+        {"type": "Pay", "trigger": None, "arguments": [], "attributes": {"sum": 2.5, "day": None}},
+    ]
+    assert one(row).to_json() == row
+
+
+def test_another_tools_confidence_source_and_key_are_passed_over():
+    ada = {"type": "PER", "text": "Ada", "start": 0, "end": 3}
+    record = one({"text": TEXT, "entities": [ada | {"confidence": 93, "source": ["wiki"], "key": "Q7"}]})
+    assert (record.to_json()["entities"], record.problems) == ([ada], ())
 
 
 def test_a_task_that_prodigy_rejected_teaches_nothing():

@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
-from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention
+from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention, Source
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 _REPAIR_DISTANCES = (2, 32, 2000)
@@ -136,9 +136,23 @@ def name(value: Any) -> str:
 
 
 def attributes(values: Any) -> Attributes | None:
-    if not all(value is None or isinstance(value, bool | int | str) for value in (values or {}).values()):
-        raise BadLabel(f"an attribute must be a string, a whole number, true or false: {repr(values)[:200]}")
+    if not all(value is None or isinstance(value, int | float | str) for value in (values or {}).values()):
+        raise BadLabel(f"an attribute must be a string, a number, true or false: {repr(values)[:200]}")
     return values or None
+
+
+def provenance(item: Mapping[str, Any]) -> Json:
+    """An item's confidence and source. What other tools mean by these names is passed over."""
+    confidence, source = item.get("confidence"), item.get("source")
+    return {
+        "confidence": confidence if type(confidence) in (int, float) and 0 <= confidence <= 1 else None,
+        "source": source if source in get_args(Source) else None,
+    }
+
+
+def key_names(item: Mapping[str, Any]) -> tuple[str, ...]:
+    names = item.get("key")
+    return tuple(names) if isinstance(names, list) and all(type(each) is str for each in names) else ()
 
 
 def index(value: Any) -> int:

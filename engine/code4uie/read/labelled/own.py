@@ -3,12 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from code4uie.read.labelled import BadLabel, Labels, attributes, index, name
-from code4uie.read.labelled.formats import Format, holds, without
+from code4uie.read.labelled import BadLabel, Labels, attributes, index, key_names, name, provenance
+from code4uie.read.labelled.formats import Format, first_of, holds, without
 from code4uie.records import KINDS, UNPLACED, Argument, EventMention, Json, Mention, Problem, RelationMention
 
-_PARTS = {"entities": {"text", "start"}, "relations": {"head"}, "events": {"trigger"}}
-_MAIN_PART = {"entities": "text", "relations": "head", "events": "trigger"}
+_PARTS = {
+    "entities": {"text", "start"},
+    "relations": {"head"},
+    "events": {"trigger", "arguments", "attributes"},
+}
+_DETAILS = {"attributes", "key", "confidence", "source"}
 
 
 def _is_ours(items: Any, kind: str) -> bool:
@@ -37,7 +41,7 @@ def users_fields(row: Json) -> Json:
     texts = [value for value in row.values() if isinstance(value, str)]
 
     def points_into_text(kind: str, item: Any) -> bool:
-        part = item.get(_MAIN_PART[kind], item) if isinstance(item, dict) else None
+        part = _first_span(kind, item) if isinstance(item, dict) else None
         words = part.get("text") if isinstance(part, dict) else part
         has_offsets = isinstance(part, dict) and "start" in part
         return has_offsets or (isinstance(words, str) and any(words in text for text in texts))
@@ -46,6 +50,12 @@ def users_fields(row: Json) -> Json:
     if is_record or any(points_into_text(kind, item) for kind in _label_fields(row) for item in row[kind]):
         return {}
     return {key: row[key] for key in (*KINDS, "problems") if key in row}
+
+
+def _first_span(kind: str, item: Json) -> Any:
+    if kind == "events":
+        return item.get("trigger") or first_of(_listed(item.get("arguments"))) or item
+    return item.get("head", item) if kind == "relations" else item
 
 
 def _label(row: Json, labels: Labels) -> None:
@@ -63,21 +73,29 @@ def _label(row: Json, labels: Labels) -> None:
             found = Mention(text, type=type)
         else:
             raise BadLabel(f"a mention needs its text as a string, or offsets: {repr(item)[:200]}")
-        values = attributes(item.get("attributes"))
-        return replace(found, attributes=values) if values else found
+        if _DETAILS.isdisjoint(item):
+            return found
+        return replace(
+            found, attributes=attributes(item.get("attributes")), key=key_names(item), **provenance(item)
+        )
+
+    def argument(item: Json) -> Argument:
+        filler = mention(without("confidence", "source")(item))
+        return Argument(name(item["role"]), filler, **provenance(item))
 
     def relation(item: Json) -> RelationMention:
         head, tail = mention(item["head"]), mention(item["tail"])
-        return RelationMention(type_of(item), head, tail, attributes(item.get("attributes")))
+        return RelationMention(
+            type_of(item), head, tail, attributes(item.get("attributes")), **provenance(item)
+        )
 
     def event(item: Json) -> EventMention:
         kind = type_of(item)
-        if not item.get("trigger"):
-            raise BadLabel(f"the {kind} event has no 'trigger', the words that state it, and is left out")
-        trigger = mention(item["trigger"])
-        fillers = _listed(item.get("arguments"))
-        arguments = labels.each(fillers, lambda a: Argument(name(a["role"]), mention(a)))
-        return EventMention(kind, trigger, arguments, attributes(item.get("attributes")))
+        if _PARTS["events"].isdisjoint(item):
+            raise BadLabel(f"the {kind} event has no 'trigger', 'arguments' or 'attributes', and is left out")
+        trigger = mention(item["trigger"]) if item.get("trigger") else None
+        arguments = labels.each(_listed(item.get("arguments")), argument)
+        return EventMention(kind, trigger, arguments, attributes(item.get("attributes")), **provenance(item))
 
     def problem(item: Json) -> Problem:
         where = (min(max(int(item[edge]), 0), len(labels.text)) for edge in ("start", "end"))
