@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ _PARTS: dict[str, Callable[[Record], int]] = {
 
 
 class _Format(NamedTuple):
-    write: Callable[[Iterable[Record], Path, Counter[str]], None]
+    write: Callable[..., None]
+    """Takes the records, a path and the counts of what is lost."""
     suffixes: tuple[str, ...]
     lacks: tuple[str, ...]
     """The `_PARTS` that it never holds. What it loses only sometimes, its writer counts."""
@@ -51,11 +53,15 @@ _FORMATS = {
     "spacy": _Format(tokens.write_spacy, (".spacy",), ("problems", "relations", "events")),
 }
 FORMATS: tuple[str, ...] = tuple(_FORMATS)
+_TABLES = ("csv", "xlsx", "parquet")
 
 
-def write(records: Iterable[Record], path: str | os.PathLike[str], *, to: str | None = None) -> Counter[str]:
+def write(
+    records: Iterable[Record], path: str | os.PathLike[str], *, to: str | None = None, rows: str | None = None
+) -> Counter[str]:
     """Write `records` in the format `to`, or else the one that the suffix of `path` names.
 
+    `rows` names the one class that a table is to have.
     Returns counts of what the format could not hold as it was, keyed by a phrase for users.
     """
     file, known = Path(path), ", ".join(FORMATS)
@@ -65,6 +71,12 @@ def write(records: Iterable[Record], path: str | os.PathLike[str], *, to: str | 
     if name not in _FORMATS:
         raise InputError(f"There is no format '{name}'. The formats are: {known}.")
     chosen, lost = _FORMATS[name], Counter[str]()
+    if rows is not None:
+        if name not in _TABLES:
+            raise InputError(
+                f"--rows makes a table, and {name} is none. The tables are: {', '.join(_TABLES)}."
+            )
+        chosen = chosen._replace(write=partial(chosen.write, of=rows), lacks=("problems",))
     with staged(path, folder=name == "brat") as draft:
         chosen.write(_counting(records, chosen.lacks, lost), draft, lost)
     return +lost

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -11,8 +11,8 @@ import orjson
 
 from code4uie.export import xmltext
 from code4uie.export.jsonfiles import write_array, write_lines
-from code4uie.export.spans import NumberedSpans
-from code4uie.read.labelled.annotators import CHOICE_IS_JSON
+from code4uie.export.spans import Choices, NumberedSpans, count_details, details
+from code4uie.read.labelled.annotators import SPAN_PREFIXES, from_choice
 from code4uie.records import Attributes, Json, Mention, Record
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -21,13 +21,16 @@ Arrow = tuple[str, int, int]
 
 
 def _labelled(record: Record, lost: Counter[str]) -> tuple[list[tuple[str, Mention]], list[Arrow]]:
-    spans = NumberedSpans(record)
+    spans = NumberedSpans(record, lost)
+    count_details(record.relations or (), lost)
     labels = [(s.type if s.kind == "entity" else f"{s.kind}:{s.type}", s.mention) for s in spans.all]
     relations = [(_with_attributes(r.type, r.attributes), head, tail) for r, head, tail in spans.relations]
     roles = [(f"role:{role}", trigger, to) for _, trigger, fillers in spans.events for role, to in fillers]
-    clashes = sum(span.kind == "entity" and span.type.startswith(("event:", "span:")) for span in spans.all)
+    clashes = sum(span.kind == "entity" and span.type.startswith(SPAN_PREFIXES) for span in spans.all)
     clashes += sum(label.startswith("role:") for label, _, _ in relations)
-    lost["types that start with event:, span: or role: (they will not read back as they are)"] += clashes
+    lost["types that start with event:, span:, role: or the like (they will not read back as they are)"] += (
+        clashes
+    )
     return labels, relations + roles
 
 
@@ -36,7 +39,7 @@ def _with_attributes(label: str, attributes: Attributes | None) -> str:
 
 
 def _choice(value: object) -> str:
-    is_plain = isinstance(value, str) and value and not CHOICE_IS_JSON.fullmatch(value)
+    is_plain = isinstance(value, str) and value and from_choice(value) == value
     return str(value) if is_plain else orjson.dumps(value).decode()
 
 
@@ -52,17 +55,20 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
     """Writes the tasks, and beside them the labelling setup that a project needs in order to show them."""
     span_labels: set[str] = set()
     arrow_labels: set[str] = set()
-    values: defaultdict[str, set[str]] = defaultdict(set)
+    values = Choices(_choice)
 
     def regions(number: int, label: str, span: Mention) -> Iterator[Json]:
-        """The span, and a choice for each attribute, which its id ties to it."""
-        controls = {"label": ("labels", label)}
+        """The span, and a choice or a text for each attribute, which its id ties to it."""
+        region: Json = {"id": f"s{number}", "to_name": "text"}
+        place = {"start": span.start, "end": span.end, "text": span.text}
+        main = region | {"type": "labels", "from_name": "label", "value": place | {"labels": [label]}}
+        yield main | ({"meta": {"text": [orjson.dumps(note).decode()]}} if (note := details(span)) else {})
         for name, value in (span.attributes or {}).items():
-            controls[f"attr_{name}"] = "choices", _choice(value)
-            values[f"attr_{name}"].update(map(_choice, (False, True) if isinstance(value, bool) else [value]))
-        for control, (kind, chosen) in controls.items():
-            place = {"start": span.start, "end": span.end, "text": span.text, kind: [chosen]}
-            yield {"id": f"s{number}", "type": kind, "from_name": control, "to_name": "text", "value": place}
+            if choice := values.choice(name, value):
+                control, kind, given = f"attr_{name}", "choices", {"choices": [choice]}
+            else:
+                control, kind, given = f"value_{name}", "textarea", {"text": [_choice(value)]}
+            yield region | {"type": kind, "from_name": control, "value": place | given}
 
     def task(record: Record) -> Json:
         spans, arrows = _labelled(record, lost)
@@ -73,15 +79,19 @@ def write_label_studio(records: Iterable[Record], path: Path, lost: Counter[str]
         result += (arrow | {"from_id": f"s{a}", "to_id": f"s{b}", "labels": [kind]} for kind, a, b in arrows)
         return {"data": _task_data(record), "annotations": [{"result": result}] if record.labelled else []}
 
-    def choices(tag: str, labels: set[str]) -> str:
+    def choices(tag: str, labels: Iterable[str]) -> str:
         return "".join(f'    <{tag} value="{xmltext.escaped(label, lost)}"/>\n' for label in sorted(labels))
 
     write_array(map(task, records), path)
-    controls = "".join(
-        f'  <Choices name="{xmltext.escaped(name, lost)}" toName="text" perRegion="true">\n'
-        f"{choices('Choice', options)}  </Choices>\n"
-        for name, options in values.items()
-    )
+    controls = ""
+    for attribute, options in values.offered.items():
+        name, on_span = xmltext.escaped(attribute, lost), 'toName="text" perRegion="true"'
+        controls += f'  <Choices name="attr_{name}" {on_span}>\n'
+        controls += f"{choices('Choice', options.values())}  </Choices>\n"
+        if not options.keys() <= {"True", "False", "None"}:
+            controls += (
+                f'  <TextArea name="value_{name}" {on_span} placeholder="Another {name}" editable="true"/>\n'
+            )
     config = (
         f"<View>\n  <Relations>\n{choices('Relation', arrow_labels)}  </Relations>\n"
         f'  <Labels name="label" toName="text">\n{choices("Label", span_labels)}  </Labels>\n'
@@ -98,6 +108,7 @@ def write_doccano(records: Iterable[Record], path: Path, lost: Counter[str]) -> 
     def row(record: Record) -> Json:
         nonlocal next_id
         spans, arrows = _labelled(record, lost)
+        count_details((span for _, span in spans), lost)
         spans = [(_with_attributes(label, span.attributes), span) for label, span in spans]
         # Under one key, because the whole import fails if one row lacks a column that another has.
         fields: Json = {"id": record.id, "text": record.text, "meta": record.meta}

@@ -9,9 +9,9 @@ from string import digits
 
 import orjson
 
-from code4uie.export.spans import NumberedSpans
-from code4uie.read.labelled.brat import NAMES_NOTE, SPAN_ONLY, UNTYPED
-from code4uie.records import Attributes, Mention, Record
+from code4uie.export.spans import Choices, Item, NumberedSpans, details
+from code4uie.read.labelled.brat import NAMES_NOTE, NO_TRIGGER, SPAN_ONLY, UNTYPED
+from code4uie.records import Json, Mention, Record
 
 MAX_NAME = 50
 """Characters of an id that a file name keeps: at four bytes each, any file system takes them."""
@@ -21,7 +21,7 @@ _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
 
 def write_brat(records: Iterable[Record], path: Path, lost: Counter[str]) -> None:
     path.mkdir()
-    project = _Project()
+    project = _Project(lost)
     for number, record in enumerate(records, 1):
         name = re.sub(r"[^\w.-]|^\.", "_", record.id[-MAX_NAME:]) or "_"
         while (path / f"{name}.txt").exists():
@@ -33,45 +33,60 @@ def write_brat(records: Iterable[Record], path: Path, lost: Counter[str]) -> Non
     (path / "visual.conf").write_bytes(project.display_names().encode())
 
 
+def _one_line(note: Json) -> str:
+    """brat also ends a line at three characters that JSON need not escape."""
+    return re.sub("[\x85\u2028\u2029]", lambda end: f"\\u{ord(end[0]):04x}", orjson.dumps(note).decode())
+
+
 class _Project:
     """Writes each document's lines, and remembers the types that the configuration must declare."""
 
-    def __init__(self) -> None:
+    def __init__(self, lost: Counter[str]) -> None:
+        self._lost = lost
         self._words: dict[tuple[type, object, str], str] = {}
         self._originals: dict[str, object] = {}
         self._entities: set[str] = set()
         self._relations: set[str] = set()
         self._roles: defaultdict[str, set[str]] = defaultdict(set)
-        self._values: defaultdict[str, set[str]] = defaultdict(set)
+        self._values = Choices(self._word)
 
     def lines(self, record: Record) -> Iterator[str]:
-        spans = NumberedSpans(record)
+        spans = NumberedSpans(record, self._lost)
         serial = count(1)
 
-        def attribute_lines(target: str, attributes: Attributes | None) -> Iterator[str]:
-            """True and false are both values, since a flag's absence could not tell false from unknown."""
-            for label, value in (attributes or {}).items():
-                name, choices = self._word(label), (False, True) if isinstance(value, bool) else [value]
-                self._values[name].update(map(self._word, choices))
-                yield f"A{next(serial)}\t{name} {target} {self._word(value)}"
+        def attribute_lines(target: str, item: Item) -> Iterator[str]:
+            """What is none of an attribute's choices goes in a note."""
+            unlisted: Json = {}
+            for label, value in (item.attributes or {}).items():
+                if choice := self._values.choice(name := self._word(label), value):
+                    yield f"A{next(serial)}\t{name} {target} {choice}"
+                else:
+                    unlisted[label] = value
+            if note := ({"attributes": unlisted} if unlisted else {}) | details(item):
+                yield f"#{next(serial)}\tAnnotatorNotes {target}\t{_one_line(note)}"
+
+        def flag(name: str, target: str) -> str:
+            self._values.offered.setdefault(name, {})
+            return f"A{next(serial)}\t{name} {target}"
 
         for number, span in enumerate(spans.all, 1):
-            name = self._word(span.type if span.kind == "event" else span.type or UNTYPED)
+            name = self._word(span.type or UNTYPED)
             yield f"T{number}\t{name} {self._fragments(span.mention)}"
-            if span.kind != "event":
+            if span.kind in ("entity", "span"):
                 self._entities.add(name)
-                yield from attribute_lines(f"T{number}", span.mention.attributes)
+                yield from attribute_lines(f"T{number}", span.mention)
             if span.kind == "span":
-                self._values[SPAN_ONLY] = set()
-                yield f"A{next(serial)}\t{SPAN_ONLY} T{number}"
+                yield flag(SPAN_ONLY, f"T{number}")
         for number, (relation, head, tail) in enumerate(spans.relations, 1):
             self._relations.add(name := self._word(relation.type))
             yield f"R{number}\t{name} Arg1:T{head + 1} Arg2:T{tail + 1}"
-            yield from attribute_lines(f"R{number}", relation.attributes)
+            yield from attribute_lines(f"R{number}", relation)
         for number, (event, trigger, fillers) in enumerate(spans.events, 1):
             name = self._word(event.type)
             yield f"E{number}\t{name}:T{trigger + 1}{''.join(self._arguments(name, fillers))}"
-            yield from attribute_lines(f"E{number}", event.attributes)
+            yield from attribute_lines(f"E{number}", event)
+            if not event.trigger:
+                yield flag(NO_TRIGGER, f"E{number}")
 
     def configuration(self) -> str:
         relations = [f"{name}\tArg1:<ENTITY>, Arg2:<ENTITY>" for name in sorted(self._relations)]
@@ -83,8 +98,8 @@ class _Project:
                 for name, roles in sorted(self._roles.items())
             ],
             "attributes": [
-                f"{name}\tArg:<ANY>" + (f", Value:{'|'.join(sorted(values))}" if values else "")
-                for name, values in sorted(self._values.items())
+                f"{name}\tArg:<ANY>" + (f", Value:{'|'.join(sorted(values.values()))}" if values else "")
+                for name, values in sorted(self._values.offered.items())
             ],
         }
         blocks = ("\n".join([f"[{title}]", *lines, ""]) for title, lines in sections.items())

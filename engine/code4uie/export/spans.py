@@ -1,15 +1,25 @@
 """A record as annotation tools see it: numbered spans, and labelled arrows between them."""
 
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from code4uie.records import EventMention, Mention, Record
+from code4uie.records import Argument, EventMention, Json, Mention, Record, RelationMention
+
+Item = Mention | RelationMention | EventMention
+
+MAX_CHOICES = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    kind: Literal["entity", "event", "span"]
-    """A "span" is a relation's end or an argument that is not among the record's entities."""
+    kind: Literal["entity", "event", "no-trigger", "span"]
+    """A "span" is a relation's end or an argument that is not among the record's entities.
+
+    The tools need words for each event, so one with "no-trigger" is put on some that are not its own.
+    """
     type: str
     mention: Mention
 
@@ -17,22 +27,72 @@ class Span:
 class NumberedSpans:
     """`relations` holds each one's head and tail, and `events` its trigger and fillers, by place in `all`."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, lost: Counter[str]) -> None:
         self.all = [Span("entity", entity.type or "", entity) for entity in record.entities or ()]
-        self._numbers = {place(span.mention): number for number, span in enumerate(self.all)}
+        self._numbers: dict[object, int] = {}
+        for number, span in enumerate(self.all):
+            self._numbers[place(span.mention)] = self._numbers[_identity(span.mention)] = number
         self.relations = [(r, self._number(r.head), self._number(r.tail)) for r in record.relations or ()]
         self.events: list[tuple[EventMention, int, list[tuple[str, int]]]] = []
         for event in record.events or ():
+            if not (anchor := next(iter(event.mentions()), None) or _first_word(record.text)):
+                lost["events in empty documents"] += 1
+                continue
             fillers = [(argument.role, self._number(argument.mention)) for argument in event.arguments]
             self.events.append((event, len(self.all), fillers))
-            self.all.append(Span("event", event.type, replace(event.trigger, attributes=event.attributes)))
+            marker = replace(
+                anchor, attributes=event.attributes, key=(), confidence=event.confidence, source=event.source
+            )
+            self.all.append(Span("event" if event.trigger else "no-trigger", event.type, marker))
+            count_details(event.arguments, lost)
 
     def _number(self, mention: Mention) -> int:
-        number = self._numbers.setdefault(place(mention), len(self.all))
+        """A mention is the span at its place, unless it has other values."""
+        identity = _identity(mention) if mention.attributes else place(mention)
+        number = self._numbers.setdefault(identity, len(self.all))
         if number == len(self.all):
             self.all.append(Span("span", mention.type or "", mention))
         return number
 
 
+class Choices:
+    """The values that a tool offers for each attribute. Free text and numbers would be a list without end."""
+
+    def __init__(self, spell: Callable[[object], str]) -> None:
+        self._spell = spell
+        self.offered: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """Each value as the tool spells it, by its `repr`, in which true is not 1."""
+
+    def choice(self, attribute: str, value: object) -> str | None:
+        """None once the list is full. A flag offers both values, as no value would mean unknown."""
+        offered = self.offered[attribute]
+        if len(offered) < MAX_CHOICES and repr(value) not in offered:
+            values = (False, True) if isinstance(value, bool) else [value]
+            offered |= {repr(each): self._spell(each) for each in values}
+        return offered.get(repr(value))
+
+
 def place(mention: Mention) -> tuple[int, int, str | None]:
     return mention.start, mention.end, mention.type
+
+
+def provenance(item: Item | Argument) -> Json:
+    given = {"confidence": item.confidence, "source": item.source}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def details(item: Item | Argument) -> Json:
+    """What a record says of an item, and an annotator does not."""
+    return provenance(item) | ({"key": list(item.key)} if isinstance(item, Mention) and item.key else {})
+
+
+def count_details(items: Iterable[Item | Argument], lost: Counter[str]) -> None:
+    lost.update(f"{name}s" for item in items for name in details(item))
+
+
+def _identity(mention: Mention) -> object:
+    return place(mention), frozenset((mention.attributes or {}).items())
+
+
+def _first_word(text: str) -> Mention | None:
+    return (word := re.search(r"\S{1,20}", text)) and Mention(word[0], *word.span())

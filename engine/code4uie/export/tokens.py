@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
+import orjson
+
 from code4uie.errors import needs_extra
+from code4uie.export.spans import count_details, details
 from code4uie.read.labelled.docbin import SIGNATURE
 from code4uie.records import Mention, Record
 from code4uie.split import spans_of
@@ -48,6 +51,7 @@ def write_conll(records: Iterable[Record], path: Path, lost: Counter[str]) -> No
 def _conll_lines(record: Record, lost: Counter[str]) -> Iterator[str]:
     entities = _outermost(record.entities or ())
     lost["nested or overlapping entities"] += len(record.entities or ()) - len(entities)
+    count_details(entities, lost)
     cuts = _edges(entities)
     spans = spans_of(Record(record.id, record.text, entities=tuple(entities)), "sentence")
     sentences = [list(_tokens(record.text, start, end, cuts)) for start, end in spans]
@@ -83,6 +87,11 @@ def write_spacy(records: Iterable[Record], path: Path, lost: Counter[str]) -> No
             doc.spans["sc"] = [span(doc, starts, entity) for entity in entities]
             doc.spans["sc"].attrs["code4uie"] = [
                 (e.start, e.end, e.type, dict(e.attributes)) for e in entities if e.attributes
+            ]
+            doc.spans["sc"].attrs["code4uie_notes"] = [
+                (e.start, e.end, e.type, orjson.dumps(note).decode())
+                for e in entities
+                if (note := details(e))
             ]
             doc.set_ents([span(doc, starts, entity) for entity in _outermost(entities)])
         docs.add(doc)

@@ -15,7 +15,7 @@ from code4uie.read.limits import MAX_LINE_BYTES, MAX_PACKED_BYTES
 from code4uie.read.rows import Cells, Options
 from code4uie.read.sources import File
 from code4uie.read.streams import Stream, opened, whole
-from code4uie.records import KINDS
+from code4uie.records import KINDS, Json
 
 _OPENINGS = re.compile(
     rb'\[\n\{"data":\{"id":"'  # Label Studio
@@ -48,8 +48,7 @@ def _is_export(file: File) -> bool:
         with opened(file) as stream:
             if kind in ("CSV", "xlsx", "Parquet"):
                 _, row = next(kinds.rows_of(file, stream, Options(False, "sentence", None)))
-                columns = list(row.row) if isinstance(row, Cells) else []
-                return columns[:3] == ["id", "kind", "type"] and columns[3] in ("text", "head")
+                return isinstance(row, Cells) and _is_table(row.row)
             if kind == "DocBin":
                 unpacked = zlib.decompressobj().decompress(whole(stream, MAX_PACKED_BYTES), MAX_PACKED_BYTES)
                 return docbin.SIGNATURE.encode() in unpacked
@@ -57,6 +56,15 @@ def _is_export(file: File) -> bool:
             return is_setup or bool(_OPENINGS.match(stream.peek())) or _holds_records(stream)
     except Exception:  # What cannot be read is reported when its turn comes.
         return False
+
+
+def _is_table(row: Json) -> bool:
+    """That of every item, or that of one class, where a column of ours may have had to take a prefix."""
+    names = [name.removeprefix("code4uie_") for name in row]
+    if names[:3] == ["id", "kind", "type"]:
+        return names[3] in ("text", "head", "event")
+    ends_in_kind = names[-1] == "kind" and [*row.values()][-1] in ("entity", "relation", "event")
+    return names[:2] == ["id", "type"] and ends_in_kind
 
 
 def _holds_records(stream: Stream) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import code4uie
+from code4uie.api.files import as_labelled
 from code4uie.cli import display, flags
 from code4uie.errors import InputError
 from code4uie.read import read_rows
@@ -23,6 +24,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FORMAT",
         help="records, csv, xlsx, parquet, graphml, conll, brat, label-studio, doccano or spacy; "
         "default: by OUT's name",
+    )
+    parser.add_argument(
+        "--rows",
+        metavar="CLASS",
+        help="a table with a row for each event, relation or entity of this class, and a column for each "
+        "role and value",
     )
     parser.add_argument("--force", action="store_true", help="replace OUT if it exists")
 
@@ -50,8 +57,9 @@ def run(arguments: Namespace) -> int:
                     display.say(f"{row.id}: {problem.kind}: {problem.detail} (at {passage!r})")
             yield row
 
-    lost = code4uie.convert(records(), output, to=arguments.to)
-    display.say(f"Wrote {output}: {display.counted(counts) or 'nothing'}")
+    rows = arguments.rows and as_labelled(arguments.rows, arguments.inputs[0])
+    lost = code4uie.convert(records(), output, to=arguments.to, rows=rows)
+    display.say(f"Wrote {output}{' from' if rows else ':'} {display.counted(counts) or 'nothing'}")
     if flaws:
         display.say(f"Problems in the records: {display.counted(flaws)}")
     if lost:

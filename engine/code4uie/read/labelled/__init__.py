@@ -3,15 +3,18 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, get_args
+
+import orjson
 
 from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
 from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention, Source
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 _REPAIR_DISTANCES = (2, 32, 2000)
+_OUR_NOTE = re.compile(r'\s*\{"(attributes|confidence|source|key)":')
 
 
 class BadLabel(Exception):
@@ -153,6 +156,17 @@ def provenance(item: Mapping[str, Any]) -> Json:
 def key_names(item: Mapping[str, Any]) -> tuple[str, ...]:
     names = item.get("key")
     return tuple(names) if isinstance(names, list) and all(type(each) is str for each in names) else ()
+
+
+def noted[T: (Mention, RelationMention, EventMention)](item: T, note: object) -> T:
+    """`item` with what an export left as JSON in a tool's note on it. People's notes are passed over."""
+    if not (isinstance(note, str) and _OUR_NOTE.match(note)):
+        return item
+    fields = orjson.loads(note)
+    changes = provenance(fields) | ({"key": key_names(fields)} if isinstance(item, Mention) else {})
+    return replace(
+        item, attributes=attributes({**(item.attributes or {}), **fields.get("attributes", {})}), **changes
+    )
 
 
 def index(value: Any) -> int:

@@ -2,12 +2,14 @@
 
 Both know only spans and links. So a span labelled `event:TYPE` is a trigger, a link labelled `role:ROLE`
 leads from it to an argument, and a span labelled `span:TYPE` is an end or an argument but no entity.
+An event with no trigger is a span labelled `no-trigger:TYPE`, on any words.
 Where a tool has no place for attributes, they follow the label as JSON: `works-for {"former":true}`.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,17 +18,26 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from code4uie.read.labelled import BadLabel, Labels, MentionsByKey, attributes, index, name
+from code4uie.read.labelled import BadLabel, Labels, MentionsByKey, attributes, index, name, noted
 from code4uie.read.labelled.formats import Format, first_of, holds, parsed, without
 from code4uie.read.limits import Unusable
 from code4uie.records import Argument, Attributes, EventMention, Json, Mention, RelationMention
 
 Link = tuple[Any, str, Any]
 
-CHOICE_IS_JSON = re.compile(r'true|false|null|0|-?[1-9]\d{0,17}|".*"', re.DOTALL)
-"""Label Studio's choices are text, so an attribute's value of another type is spelled as in JSON."""
+SPAN_PREFIXES = ("event:", "no-trigger:", "span:")
+_JSON_VALUE = re.compile(r'true|false|null|-?\d[\d.e+-]{0,24}|".*"', re.DOTALL)
 _ADDRESS = re.compile(r"/data/(upload|local-files)/.*|(https?|s3|gs|azure-blob)://\S+")
 _BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+
+
+def from_choice(choice: str) -> Any:
+    """Label Studio's values are text, so one of another type is spelled as in JSON. `1.10` is no number."""
+    with suppress(orjson.JSONDecodeError):
+        value = orjson.loads(choice) if _JSON_VALUE.fullmatch(choice) else choice
+        if isinstance(value, str) or orjson.dumps(value).decode() == choice:
+            return value
+    return choice
 
 
 def _with_attributes(label: str) -> tuple[str, Attributes | None]:
@@ -43,14 +54,16 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
     entities, triggers, ends = [], [], MentionsByKey()
     for key, span in labels.each(spans, typed):
         prefix, colon, kind = (span.type or "").partition(":")
-        if colon and prefix == "event" and kind:
-            triggers.append((key, kind, replace(span, type=None)))
+        if colon and prefix in ("event", "no-trigger") and kind:
+            trigger = Mention(span.text, span.start, span.end) if prefix == "event" else None
+            origin: Json = {"confidence": span.confidence, "source": span.source}
+            triggers.append((key, EventMention(kind, trigger, (), span.attributes, **origin)))
         elif colon and prefix == "span":
             ends.setdefault(key, replace(span, type=kind or None))
         else:
             ends.setdefault(key, span)
             entities.append(span)
-    trigger_keys = {key for key, _, _ in triggers}
+    trigger_keys = {key for key, _ in triggers}
     arguments = defaultdict(list)
 
     def relation(link: Link) -> RelationMention | None:
@@ -68,10 +81,7 @@ def _assemble(labels: Labels, spans: Iterable[tuple[Any, Mention]], links: Itera
     labels.entities = entities
     if links is not None:
         labels.relations = labels.each(links, relation)
-        labels.events = [
-            EventMention(kind, replace(span, attributes=None), tuple(arguments[key]), span.attributes)
-            for key, kind, span in triggers
-        ]
+        labels.events = [replace(event, arguments=tuple(arguments[key])) for key, event in triggers]
 
 
 def _task_document(task: Json) -> Json:
@@ -117,6 +127,7 @@ def _task(task: Json, labels: Labels) -> None:
     spans: list[tuple[Any, Mention]] = []
     links: list[Link] = []
     choices: defaultdict[Any, Json] = defaultdict(dict)
+    typed: defaultdict[Any, Json] = defaultdict(dict)
 
     def take(result: Json) -> None:
         value = result.get("value", {})
@@ -128,16 +139,19 @@ def _task(task: Json, labels: Labels) -> None:
             ways = {"left": [back], "bi": [forth, back]}.get(result.get("direction", ""), [forth])
             links.extend((head, name(kind), tail) for kind in result["labels"] for head, tail in ways)
         elif result["type"] == "labels":
-            spans.extend((result.get("id"), span) for span in _region(labels, value))
+            notes = result["meta"].get("text") if isinstance(result.get("meta"), dict) else None
+            spans.extend((result.get("id"), noted(span, first_of(notes))) for span in _region(labels, value))
         elif result["type"] == "choices" and "start" in value and len(value["choices"]) == 1:
-            choice, attribute = name(value["choices"][0]), result["from_name"].removeprefix("attr_")
-            is_json = CHOICE_IS_JSON.fullmatch(choice)
-            choices[result["id"]][attribute] = orjson.loads(choice) if is_json else choice
+            attribute = result["from_name"].removeprefix("attr_")
+            choices[result["id"]][attribute] = from_choice(name(value["choices"][0]))
+        elif result["type"] == "textarea" and "start" in value and result["from_name"].startswith("value_"):
+            typed[result["id"]][result["from_name"].removeprefix("value_")] = from_choice(value["text"][-1])
         else:
             raise BadLabel(f"a result of type {result['type']!r} is left out", "unsupported")
 
     labels.each(chosen["result"], take)
-    _assemble(labels, [(key, replace(span, attributes=choices.get(key))) for key, span in spans], links)
+    valued = [(key, replace(span, attributes=choices[key] | typed[key] or None)) for key, span in spans]
+    _assemble(labels, valued, links)
 
 
 def _flat_spans(row: Json) -> dict[str, list[Any]]:

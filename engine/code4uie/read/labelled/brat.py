@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from code4uie.read.labelled import BadLabel, Labelled, Labels, MentionsByKey
+from code4uie.read.labelled import BadLabel, Labelled, Labels, MentionsByKey, noted
 from code4uie.read.limits import Unusable
 from code4uie.read.sources import File
 from code4uie.read.streams import as_utf8, opened, whole_text
@@ -17,10 +17,13 @@ from code4uie.records import Argument, EventMention, Json, Mention, RelationMent
 
 SPAN_ONLY = "SpanOnly"
 """The attribute of a span that is a relation's end or an argument, but no entity."""
+NO_TRIGGER = "NoTrigger"
+"""The attribute of an event whose span is there only because brat needs one."""
 UNTYPED = "Span"
 """brat has no span without a type."""
 NAMES_NOTE = "# Written by code4uie, which reads these names back as: "
 """Opens the annotation.conf of an export. JSON follows, since brat takes few characters in a name."""
+_NOTE = re.compile(r"\S+\s+AnnotatorNotes (\S+)\s(.*)")
 
 
 def brat_document(text: str, annotations: File, encoding: str | None) -> Labelled:
@@ -54,6 +57,7 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
             lines["A" if line[0] == "M" else line[0]].append(line)
     values: dict[str, Json] = defaultdict(dict)
     used_as_trigger = set()
+    notes = {found[1]: found[2] for line in lines.pop("#", ()) if (found := _NOTE.fullmatch(line))}
 
     def attribute(line: str) -> None:
         _, attribute_name, target, *value = line.split(maxsplit=3)
@@ -64,7 +68,7 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
         mention = _span(labels, where, says[0] if says else None)
         own = {name: value for name, value in values[key].items() if name != SPAN_ONLY}
         kind = None if mention.type == UNTYPED and SPAN_ONLY in values[key] else original(mention.type or "")
-        return key, replace(mention, type=kind, attributes=own or None)
+        return key, noted(replace(mention, type=kind, attributes=own or None), notes.get(key))
 
     def filler(reference: str) -> Mention:
         role, _, key = reference.rpartition(":")
@@ -75,7 +79,7 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
     def relation(line: str) -> RelationMention:
         key, kind, *ends = line.split()
         head, tail = map(filler, reversed(ends) if ends[0].startswith("Arg2:") else ends)
-        return RelationMention(original(kind), head, tail, values[key] or None)
+        return noted(RelationMention(original(kind), head, tail, values[key] or None), notes.get(key))
 
     def event(line: str) -> EventMention:
         key, head, *references = line.split()
@@ -88,8 +92,9 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
             base = role.rstrip("0123456789")  # A role's second filler is written as Theme2.
             return Argument(original(base if base in roles else role), filler(reference))
 
-        mention = replace(spans[trigger], type=None)
-        return EventMention(original(kind), mention, labels.each(references, argument), values[key] or None)
+        mention = None if values[key].pop(NO_TRIGGER, False) else replace(spans[trigger], type=None)
+        found = EventMention(original(kind), mention, labels.each(references, argument), values[key] or None)
+        return noted(found, notes.get(key))
 
     labels.each(lines.pop("A", ()), attribute)
     spans = MentionsByKey(labels.each(lines.pop("T", ()), span))
@@ -97,7 +102,6 @@ def _label(standoff: str, folder: Path, labels: Labels) -> None:
     labels.events = labels.each(lines.pop("E", ()), event)
     entity_keys = (key for key in spans if key not in used_as_trigger and SPAN_ONLY not in values[key])
     labels.entities = [spans[key] for key in entity_keys]
-    lines.pop("#", None)
     for mark, rest in lines.items():
         for line in rest:
             labels.report("unsupported" if mark in "*N" else "bad-label", f"left out: {line[:200]!r}")

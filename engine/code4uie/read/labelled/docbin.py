@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from code4uie.read.labelled import Labelled, Labels, attributes, name
+from code4uie.read.labelled import Labelled, Labels, attributes, name, noted
 from code4uie.read.limits import MAX_PACKED_BYTES, UNPACKS_TOO_LARGE, Unusable
 from code4uie.read.rows import Rows
 from code4uie.records import Mention
@@ -28,11 +28,14 @@ def docbin_rows(packed: bytes) -> Rows:
 def _label(doc: Any, labels: Labels) -> None:
     def entity(span: Any) -> Mention:
         mention = labels.span(span.start_char, span.end_char, name(span.label_))
-        given = values.get((span.start_char, span.end_char, span.label_))
-        return replace(mention, attributes=attributes(given))
+        place = span.start_char, span.end_char, span.label_
+        return noted(replace(mention, attributes=attributes(values.get(place))), notes.get(place))
 
     groups = doc.spans.values()
-    values = {tuple(place): given for group in groups for *place, given in group.attrs.get("code4uie", ())}
+    values, notes = (
+        {tuple(place): given for group in groups for *place, given in group.attrs.get(key, ())}
+        for key in ("code4uie", "code4uie_notes")
+    )
     if groups or doc.has_annotation("ENT_IOB"):
         # Overlapping entities cannot be in `ents`, so they are kept in span groups.
         found = labels.each([*(span for group in groups for span in group), *doc.ents], entity)

@@ -52,7 +52,7 @@ def _langextract(row: Json, labels: Labels) -> None:
         else:  # Its aligner is fuzzy, so the text at these offsets need not be the model's string.
             mention = labels.span(place["start_pos"], place["end_pos"], kind)
         given = item.get("attributes") or {}
-        values = {key: value for key, value in given.items() if isinstance(value, str | int | None)}
+        values = {key: value for key, value in given.items() if isinstance(value, str | int | float | None)}
         for key in sorted(given.keys() - values.keys()):
             detail = f"the attribute {key!r} is no single value, and is left out"
             labels.report("unsupported", detail, mention)
