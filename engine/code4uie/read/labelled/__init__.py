@@ -2,16 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
+
+import orjson
 
 from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
-from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention
+from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention, Source
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
 _REPAIR_DISTANCES = (2, 32, 2000)
+_OUR_NOTE = re.compile(r'\s*\{"(attributes|confidence|source|key)":')
 
 
 class BadLabel(Exception):
@@ -136,9 +139,34 @@ def name(value: Any) -> str:
 
 
 def attributes(values: Any) -> Attributes | None:
-    if not all(value is None or isinstance(value, bool | int | str) for value in (values or {}).values()):
-        raise BadLabel(f"an attribute must be a string, a whole number, true or false: {repr(values)[:200]}")
+    if not all(value is None or isinstance(value, int | float | str) for value in (values or {}).values()):
+        raise BadLabel(f"an attribute must be a string, a number, true or false: {repr(values)[:200]}")
     return values or None
+
+
+def provenance(item: Mapping[str, Any]) -> Json:
+    """An item's confidence and source. What other tools mean by these names is passed over."""
+    confidence, source = item.get("confidence"), item.get("source")
+    return {
+        "confidence": confidence if type(confidence) in (int, float) and 0 <= confidence <= 1 else None,
+        "source": source if source in get_args(Source) else None,
+    }
+
+
+def key_names(item: Mapping[str, Any]) -> tuple[str, ...]:
+    names = item.get("key")
+    return tuple(names) if isinstance(names, list) and all(type(each) is str for each in names) else ()
+
+
+def noted[T: (Mention, RelationMention, EventMention)](item: T, note: object) -> T:
+    """`item` with what an export left as JSON in a tool's note on it. People's notes are passed over."""
+    if not (isinstance(note, str) and _OUR_NOTE.match(note)):
+        return item
+    fields = orjson.loads(note)
+    changes = provenance(fields) | ({"key": key_names(fields)} if isinstance(item, Mention) else {})
+    return replace(
+        item, attributes=attributes({**(item.attributes or {}), **fields.get("attributes", {})}), **changes
+    )
 
 
 def index(value: Any) -> int:
