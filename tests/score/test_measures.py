@@ -59,7 +59,11 @@ def test_a_relation_needs_its_direction_and_the_end_types_that_the_gold_has():
 
 def test_events_are_scored_by_trigger_and_by_argument():
     scores = evaluate(hire(("Boss", ADA), ("employee", ADA)), hire(("Boss", BOSS), ("Employee", ADA)))
-    assert {name: score.f1 for name, score in scores.measures.items()} == {"triggers": 100, "arguments": 50}
+    assert {name: score.f1 for name, score in scores.measures.items()} == {
+        "triggers": 100,
+        "arguments": 50,
+        "events": 0,
+    }
     assert {role: score.f1 for role, score in scores.by_type["arguments"].items()} == {
         "Boss": 0,
         "Employee": 100,

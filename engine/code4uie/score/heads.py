@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from code4uie.errors import InputError, needs_extra
 from code4uie.records import Mention
-from code4uie.score import HeadFinder
+from code4uie.score.keys import HeadFinder
 
 _ENDS_THE_PHRASE = re.compile(r"of|in|on|at|for|from|to|with|by|that|which|who|[,(]", re.IGNORECASE)
 
