@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from code4uie.records import Record
 
 if TYPE_CHECKING:
-    from code4uie.api.evaluate import evaluate
+    from code4uie.api.evaluate import compare, evaluate
     from code4uie.api.extractor import Extractor
     from code4uie.api.files import build_index, convert
+    from code4uie.api.training import train
     from code4uie.api.view import write_viewer
     from code4uie.errors import CallFailed, Code4UIEError, InputError, JobStopped
     from code4uie.job.inputs import Files
@@ -30,10 +31,12 @@ __all__ = [
     "Record",
     "Relation",
     "build_index",
+    "compare",
     "convert",
     "evaluate",
     "job_status",
     "role",
+    "train",
     "value",
     "write_viewer",
 ]
@@ -41,7 +44,7 @@ __all__ = [
 # Lightest first. A name is imported when it is first used, so that the CLI starts quickly.
 _HOMES = (
     *("errors", "options", "schema.classes", "api.files", "api.evaluate", "api.view"),
-    *("job.inputs", "job.summary", "api.extractor"),
+    *("job.inputs", "job.summary", "api.training", "api.extractor"),
 )
 
 

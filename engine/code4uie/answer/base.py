@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from code4uie.answer.splitter import Splitter
 from code4uie.call.limits.budget import Budget
@@ -94,6 +94,7 @@ class Answerer(ABC):
     budget: Budget
     endpoint: str
     """Tells where its answers come from. A new job takes none that came from elsewhere."""
+    is_free = True
     lanes = 2
     """How many chunks of a job's input to prepare at once."""
 
@@ -101,13 +102,21 @@ class Answerer(ABC):
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
 
-    @abstractmethod
-    def resuming(self, settings: Json) -> Self:
+    def resuming(self, settings: Json) -> Answerer:
         """The answerer for a job that began with these settings. They stand in for today's defaults."""
+        return self
 
     @abstractmethod
+    def check(self, *, batch_api: bool) -> None:
+        """Find what is missing before any slow preparation."""
+
+    @abstractmethod
+    async def load(self) -> None:
+        """Get ready, so that a job's time and rate are those of its work."""
+
     async def prepare(self, pieces: Sequence[Record]) -> Sequence[Any]:
         """For each piece, whatever is cheaper to work out for many at once. It reaches `Session.answer`."""
+        return [None] * len(pieces)
 
     @abstractmethod
     def session(
@@ -117,3 +126,7 @@ class Answerer(ABC):
 
     async def rest(self) -> None:  # noqa: B027
         """No request has come for a while, so let go of connections and processes."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give back the model's memory."""

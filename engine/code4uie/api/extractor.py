@@ -9,19 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from code4uie.answer.base import Answerer
 from code4uie.answer.llm import Llm
 from code4uie.answer.llm.explain import Exchange, exchanges_for
-from code4uie.answer.llm.plan import Plan, open_plan
+from code4uie.api.answerers import Wanted
 from code4uie.api.engine import Engine
 from code4uie.api.request import Request
 from code4uie.api.sweep import Step, sweep
-from code4uie.call.backends import backend_for
-from code4uie.call.caller import Caller
 from code4uie.call.endpoint import KeySource
 from code4uie.call.ledger import Ledger
-from code4uie.call.limits.budget import Budget
 from code4uie.call.model import Model
-from code4uie.cluster import Cluster
 from code4uie.compute.threads import Worker
 from code4uie.errors import CallFailed, InputError
 from code4uie.job.forecast import Forecast, forecast
@@ -44,6 +41,8 @@ Output = str | os.PathLike[str] | None
 class Extractor:
     """Extracts what a schema describes. All its calls share the connections, the quota and the budget.
 
+    With no `model`, a student is trained if there are enough examples. With fewer, the embedded LLM answers.
+
     `documents` is a path, `Files(...)`, a DataFrame or its column, a SQLite cursor, or any iterable or async
     iterable of texts, mappings or records. With an `output` file, the same call made again resumes.
     """
@@ -54,7 +53,7 @@ class Extractor:
         *,
         examples: Examples | None = None,
         task: TaskName | None = None,
-        model: str | Model = "local",
+        model: str | Model | None = None,
         base_url: str | None = None,
         api_key_env: str | None = None,
         api_key: KeySource = None,
@@ -64,35 +63,35 @@ class Extractor:
         ray: str | None = None,
     ) -> None:
         check_choice("task", task or "ner", TaskName)
-        self.limits = limits = limits or Limits()
-        backend = backend_for(
-            model, base_url, api_key_env, api_key, dict(request_fields or {}), limits.timeout
-        )
-        plan = open_plan(schema, examples, task, method or Method(), backend)
-        cluster = Cluster(ray, limits) if ray else None
-        self._backend = cluster.host(backend) if cluster else backend
-        self._backend.given_price = limits.price
-        caller = Caller(self._backend, limits, Budget(limits.budget))
-        # Two searches a worker, so that each has its next one waiting.
-        self._llm = Llm(
-            plan, caller, *((cluster.open_search, 2 * cluster.workers) if cluster else (Plan.open_search, 1))
-        )
-        self._engine, self._reader = Engine(self._llm.rest), Worker()
+        self.limits = limits or Limits()
+        self._answerer = Wanted(
+            schema=schema,
+            examples=examples,
+            task=task,
+            base_url=base_url,
+            api_key_env=api_key_env,
+            api_key=api_key,
+            request_fields=request_fields or {},
+            method=method or Method(),
+            limits=self.limits,
+            ray=ray,
+        ).answerer(model)
+        self._engine, self._reader = Engine(self._answerer.rest), Worker()
         weakref.finalize(self, self._engine.stop)
 
     @property
     def spent(self) -> Ledger:
         """What all its calls have used."""
-        return replace(self._llm.budget.ledger)
+        return replace(self._answerer.budget.ledger)
 
     def extract(self, text: str | Record) -> Record:
         """The result for one text. Raises `CallFailed` if it has none."""
-        return self._request().wait(partial(run_one, self._llm, text, self._reader))
+        return self._request().wait(partial(run_one, self._answerer, text, self._reader))
 
     async def aextract(self, text: str | Record) -> Record:
         # A cancelled call that is paid for comes back in the background, so that its cost is known.
-        work = partial(run_one, self._llm, text, self._reader)
-        return await self._request().arun(work, awaits_end=self._backend.prices.is_free)
+        work = partial(run_one, self._answerer, text, self._reader)
+        return await self._request().arun(work, awaits_end=self._answerer.is_free)
 
     def stream(self, documents: Documents, output: Output = None) -> Iterator[Record]:
         """Each result as it finishes, then those that `output` already held for these documents.
@@ -116,7 +115,7 @@ class Extractor:
     def run(self, documents: Documents, output: Output = None, **options: Any) -> Summary:
         """Write the results to `output`. Raises `JobStopped` if the job must be resumed later.
 
-        The options are `limit`, `batch_api`, `cancel_batches`, `prune`, `on_result` and `on_progress`.
+        Options: `limit`, `sample`, `batch_api`, `cancel_batches`, `prune`, `on_result` and `on_progress`.
         """
         request = self._request(options)
         return request.wait(self._running(request, documents, output, **options))
@@ -147,8 +146,7 @@ class Extractor:
             if not (document := await Worker().run(find)):
                 raise InputError(f"the input has no document with the id {document_id!r}")
             async with open_job(job, preview=True, retry=False) as opened:
-                llm = opened.answerer
-                assert isinstance(llm, Llm)
+                llm = _llm_in(opened.answerer, "explain")
                 pieces = [piece for _, piece in llm.splitter.pieces(document, llm.splitter.bare(document))]
                 return await exchanges_for(llm, opened.state.replies, pieces)
 
@@ -162,13 +160,13 @@ class Extractor:
 
     def sweep(self, documents: Documents, *, calls: int = 400) -> list[Step]:
         """Measure the job at several widths, with this many calls in all."""
-        request = self._request()
-        return request.wait(partial(sweep, self._llm, self._job(request, documents, None).inputs, calls))
+        request, llm = self._request(), _llm_in(self._answerer, "measure")
+        return request.wait(partial(sweep, llm, self._job(request, documents, None).inputs, calls))
 
     def close(self) -> None:
         """End any calls that are under way, and give back connections and the embedded model's memory."""
         self._engine.stop()
-        self._backend.close()
+        self._answerer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -179,15 +177,15 @@ class Extractor:
     def _request(self, options: Mapping[str, Any] | None = None) -> Request:
         """For work that calls the model."""
         batch_api = bool(options and (options.get("batch_api") or options.get("cancel_batches")))
-        self._backend.check(self.limits.budget, batch_api=batch_api)
+        self._answerer.check(batch_api=batch_api)
         return Request(self._engine)
 
     def _job(self, request: Request, documents: Documents, output: Output, **options: Any) -> Job:
         path = Path(output).resolve() if output else None
         if path:
             check_output(path)
-        inputs = Inputs(documents, events_given=self._llm.task.events_given, output=path, caller=request)
-        return Job(answerer=self._llm, inputs=inputs, output=path, **options)
+        inputs = Inputs(documents, events_given=self._answerer.task.events_given, output=path, caller=request)
+        return Job(answerer=self._answerer, inputs=inputs, output=path, **options)
 
     def _running(
         self,
@@ -208,6 +206,12 @@ class Extractor:
             backlog=request.backlog,
         )
         return partial(run, job, hooks)
+
+
+def _llm_in(answerer: Answerer, action: str) -> Llm:
+    if not isinstance(answerer, Llm):
+        raise InputError(f"a student makes no calls, so there are none to {action}. Give --model an LLM")
+    return answerer
 
 
 def _streaming(request: Request, earlier: set[str]) -> Hooks:

@@ -69,7 +69,7 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 
 
 def _how_to_resume(arguments: object) -> list[str]:
-    resumable = getattr(arguments, "command", "") in ("extract", "demo") and getattr(
+    resumable = getattr(arguments, "command", "") in ("extract", "demo", "train") and getattr(
         arguments, "output", None
     )
     return ["Running the same command resumes the job."] if resumable else []

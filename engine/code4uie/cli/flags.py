@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 import code4uie
-from code4uie.options import Retrieval
+from code4uie.options import Retrieval, TaskName
 from code4uie.read import files_of, kind_by_name
 
 
@@ -20,6 +20,11 @@ def add_inputs(command: ArgumentParser) -> None:
 
 def add_encoding(command: ArgumentParser) -> None:
     command.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1252 (default: UTF-8)")
+
+
+def add_schema(group: Any) -> None:
+    group.add_argument("--schema", metavar="NAME|FILE.py", help="default: taken from the examples' labels")
+    group.add_argument("--task", choices=get_args(TaskName), help="default: every kind in the schema")
 
 
 def add_retrieval(group: Any) -> None:

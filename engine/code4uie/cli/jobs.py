@@ -9,27 +9,24 @@ from typing import Any, get_args
 
 import code4uie
 from code4uie.cli import display, flags, progress
-from code4uie.options import Limits, Method, RecipeName, Split, TaskName
+from code4uie.options import Limits, Method, RecipeName, Split
 from code4uie.records import Record
 
 
 def add_flags(command: ArgumentParser) -> None:
     flags.add_inputs(command)
     what = command.add_argument_group("what to extract")
-    what.add_argument("--schema", metavar="NAME|FILE.py", help="default: taken from the examples' labels")
+    flags.add_schema(what)
     what.add_argument(
         "--examples", action="append", metavar="FILE|INDEX", help="default: none; may be repeated"
-    )
-    what.add_argument(
-        "--task", choices=get_args(TaskName), help="default: every kind that the schema declares"
     )
 
     model = command.add_argument_group("the model")
     model.add_argument(
         "--model",
-        default="local",
         metavar="PROVIDER:NAME",
-        help="local (the default), openai, azure, anthropic, gemini, ollama, vllm or llamacpp",
+        help="openai, azure, anthropic, gemini, ollama, vllm, llamacpp, local or student; "
+        "default: a student of the examples, or with few of them, local",
     )
     model.add_argument("--base-url", metavar="URL", help="with openai:NAME, any OpenAI-style endpoint")
     model.add_argument("--api-key-env", metavar="NAME", help="the variable that holds that endpoint's key")
@@ -95,6 +92,10 @@ def run(extractor: code4uie.Extractor, documents: Any, output: str | None, **opt
     with redirect_stdout(sys.stderr), progress.shown() as show:
         summary = extractor.run(
             documents, output, on_progress=show, on_result=None if output else to_stdout, **options
+        )
+    if summary.rest:
+        display.say(
+            "Going by this sample, the rest will take:", progress.forecast(summary.rest, extractor.limits)
         )
     if not (summary.total or summary.bad_rows):
         display.say("The input holds no documents.")

@@ -2,49 +2,56 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from time import monotonic
 
+from code4uie.call.limits.budget import DEFAULT_BUDGET
 from code4uie.call.prices import dollars, price_note
 from code4uie.cli import display
+from code4uie.job.forecast import Forecast
 from code4uie.job.summary import Summary
+from code4uie.options import Limits
 
-_LOG_SECONDS = 30
+
+@contextmanager
+def bar(log_seconds: float) -> Iterator[Callable[[float, float | None, str], None]]:
+    """It is moved with what is done, the total and a line of text. A log gets that line now and then."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        columns = BarColumn(16), TextColumn("{task.description}", markup=False)
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as shown:
+            task = shown.add_task("starting", total=None)
+            yield lambda done, total, text: shown.update(task, completed=done, total=total, description=text)
+        return
+    logged_at = monotonic()
+
+    def log(done: float, total: float | None, text: str) -> None:
+        nonlocal logged_at
+        if monotonic() - logged_at > log_seconds:
+            logged_at = monotonic()
+            display.say(text)
+
+    yield log
 
 
 @contextmanager
 def shown() -> Iterator[Callable[[Summary], None]]:
-    """A bar on a terminal, and a line now and then in a log. Either way it ends with the run's summary."""
+    """A job's bar, which ends with the run's summary."""
     last: Summary | None = None
-    logged_at = monotonic()
-    bar = None
 
     def show(summary: Summary) -> None:
-        nonlocal last, logged_at
+        nonlocal last
         last = summary
-        if bar:
-            bar.update(
-                task,
-                completed=summary.done + summary.failed,
-                total=summary.total,
-                description=pulse(summary),
-            )
-        elif monotonic() - logged_at > _LOG_SECONDS:
-            logged_at = monotonic()
-            display.say(pulse(summary))
+        move(summary.done + summary.failed, summary.total, pulse(summary))
 
-    with ExitStack() as stack:
-        stack.callback(lambda: display.say(*report(last)) if last else None)
-        if sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import BarColumn, Progress, TextColumn
-
-            columns = BarColumn(16), TextColumn("{task.description}", markup=False)
-            bar = stack.enter_context(
-                Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-            )
-            task = bar.add_task("starting", total=None)
-        yield show
+    try:
+        with bar(log_seconds=30) as move:
+            yield show
+    finally:
+        if last:
+            display.say(*report(last))
 
 
 def pulse(summary: Summary) -> str:
@@ -88,3 +95,23 @@ def report(summary: Summary) -> list[str]:
         "problems": summary.problems,
     }
     return lines + [f"{title}: {display.counted(found)}" for title, found in counts.items() if found]
+
+
+def forecast(expected: Forecast, limits: Limits) -> str:
+    cost = "free (--price gives a price)"
+    if expected.cost is not None:
+        cost = dollars(expected.cost) + price_note(expected.price_basis)
+    if expected.budget_needed > (budget := DEFAULT_BUDGET if limits.budget is None else limits.budget):
+        needed = dollars(expected.budget_needed)
+        cost += f", but the job stops at {dollars(budget)}: it needs a --budget of about {needed}"
+    figures = {
+        "documents": f"{expected.documents:,}"
+        + f", and {expected.bad_rows:,} bad rows" * bool(expected.bad_rows),
+        "calls": f"{expected.calls:,}",
+        "input tokens": f"{expected.input_tokens:,}",
+        "output tokens": f"{expected.output_tokens:,}",
+        "cost": cost,
+        "time": f"{display.clock(expected.seconds)} {expected.time_basis}",
+        "disk": f"{expected.disk_bytes / 1e6:,.1f} MB",
+    }
+    return "\n".join(f"{name + ':':15}{figure}" for name, figure in figures.items())

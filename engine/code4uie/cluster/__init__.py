@@ -1,4 +1,4 @@
-"""Retrieval and the embedded model as Ray tasks. Ray places them, and runs them again if a worker dies.
+"""Retrieval, students and the embedded LLM as Ray tasks, which Ray runs again if a worker dies.
 
 Everything else stays on the driver, so there is one store, one quota and one budget, as in a local run.
 """
@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from code4uie.answer.annotator import Annotated, Annotator
 from code4uie.answer.llm.plan import Plan
 from code4uie.call.backends.base import Backend
 from code4uie.call.backends.local import LocalBackend
@@ -25,6 +26,7 @@ from code4uie.options import Limits
 from code4uie.prompt.form import Prompt
 from code4uie.records import Record
 from code4uie.retrieve.index import Retriever, Search, search_folder
+from code4uie.student import Student
 
 _GATHER_SECONDS = 0.02
 
@@ -59,6 +61,21 @@ class Cluster:
             return plan.open_search()
         return RemoteSearch(self, search_folder(plan.pool, plan.retriever), plan.retriever)
 
+    def annotator(self, student: Student) -> Annotator:
+        import ray
+
+        from code4uie.cluster import worker
+
+        task, shipped = self.task(worker.annotate), _shipped(student.folder)
+
+        async def annotate(pieces: Sequence[Record]) -> list[Annotated]:
+            try:
+                return list(_returned(await task.remote(*shipped, pieces)))
+            except ray.exceptions.RayError as error:
+                raise _stopped(error) from error
+
+        return Annotator(annotate, 2 * self.workers)
+
     def task(self, function: Callable[..., Any]) -> Any:
         import ray
 
@@ -69,27 +86,18 @@ class Cluster:
 
 class RemoteSearch:
     def __init__(self, cluster: Cluster, folder: Path, retriever: Retriever) -> None:
-        import ray
-
         from code4uie.cluster import worker
 
-        self._task, self._retriever = cluster.task(worker.search), retriever
-        self._files, digest = {}, hashlib.sha256(repr(retriever).encode())
-        for path in sorted(folder.iterdir()):
-            digest.update(content := path.read_bytes())
-            self._files[path.name] = ray.put(content)
-        self._key = digest.hexdigest()
+        self._task, self._retriever, self._shipped = cluster.task(worker.search), retriever, _shipped(folder)
 
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
         import ray
 
         try:
-            found = ray.get(self._task.remote(self._key, self._files, self._retriever, sentences, count))
+            found = ray.get(self._task.remote(*self._shipped, self._retriever, sentences, count))
         except ray.exceptions.RayError as error:
             raise _stopped(error) from error
-        if isinstance(found, Exception):
-            raise found
-        return list(found)
+        return list(_returned(found))
 
 
 class RemoteModel(LocalBackend):
@@ -127,6 +135,24 @@ class RemoteModel(LocalBackend):
             return list(await self._task.remote(self.model_name, prompts))
         except ray.exceptions.RayError as error:
             return [_stopped(error)] * len(prompts)
+
+
+def _shipped(folder: Path) -> tuple[str, dict[str, Any]]:
+    """A hash of the folder's files, and where each is in Ray's object store."""
+    import ray
+
+    files, digest = {}, hashlib.sha256()
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        digest.update(content := path.read_bytes())
+        files[path.relative_to(folder).as_posix()] = ray.put(content)
+    return digest.hexdigest(), files
+
+
+def _returned(outcome: Any) -> Any:
+    """A worker returns our own errors. Raised, they would reach the user wrapped in a remote traceback."""
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def _connect(address: str) -> None:

@@ -8,33 +8,33 @@ from typing import Any
 
 import ray
 
+from code4uie.answer.annotator import Annotated
 from code4uie.call.embedded import EmbeddedModel
 from code4uie.call.model import Reply
 from code4uie.errors import Code4UIEError
 from code4uie.prompt.form import Prompt
 from code4uie.records import Record
 from code4uie.retrieve import folders
-from code4uie.retrieve.index import Retriever, Search, load_search
+from code4uie.retrieve.index import Retriever, load_search
+from code4uie.student import Student
 
-_searches: dict[str, Search] = {}
-_model = cache(EmbeddedModel)
+_search, _student, _model = cache(load_search), cache(Student), cache(EmbeddedModel)
 
 
 def search(
     key: str, files: dict[str, Any], retriever: Retriever, sentences: Sequence[Record], count: int
 ) -> list[list[int]] | Code4UIEError:
-    """`files` refers into Ray's object store, so a node fetches the index once and needs no shared disk."""
-
-    def fetch(folder: Path) -> None:
-        for name, reference in files.items():
-            (folder / name).write_bytes(ray.get(reference))
-
     try:
-        if key not in _searches:
-            _searches[key] = load_search(folders.cached(["ray", key], fetch), retriever)
-        return _searches[key].search(sentences, count)
+        return _search(_fetched(key, files), retriever).search(sentences, count)
     except Code4UIEError as error:
-        return error  # Raised, it would reach the user wrapped in a remote traceback.
+        return error
+
+
+def annotate(key: str, files: dict[str, Any], pieces: Sequence[Record]) -> list[Annotated] | Code4UIEError:
+    try:
+        return _student(_fetched(key, files)).annotate_with_risk(pieces)
+    except Code4UIEError as error:
+        return error
 
 
 def complete(name: str, prompts: Sequence[Prompt]) -> list[Reply | BaseException]:
@@ -45,3 +45,14 @@ def complete(name: str, prompts: Sequence[Prompt]) -> list[Reply | BaseException
         return await asyncio.gather(*map(answer, prompts), return_exceptions=True)
 
     return asyncio.run(answer_all())
+
+
+def _fetched(key: str, files: dict[str, Any]) -> Path:
+    """`files` refers into Ray's object store, so a node fetches them once and needs no shared disk."""
+
+    def fetch(folder: Path) -> None:
+        for name, reference in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(ray.get(reference))
+
+    return folders.cached(["ray", key], fetch)

@@ -47,7 +47,7 @@ def _survey(opened: OpenJob, sample_size: int, deadline: float) -> tuple[Counter
                 sample.append(piece.record)
             elif (place := random.randrange(counts["pieces"])) < sample_size:
                 sample[place] = piece.record
-        if perf_counter() > deadline and (share := job.inputs.share_read):
+        if perf_counter() > deadline and not job.sample and (share := job.inputs.share_read):
             scale = min(1 / share, (job.limit or math.inf) / max(counts["documents"], 1))
             return Counter({name: round(scale * count) for name, count in counts.items()}), sample
     return counts, sample

@@ -1,6 +1,8 @@
 """A job's documents, from files or from memory."""
 
 import gc
+import hashlib
+import heapq
 import logging
 import os
 import sqlite3
@@ -131,7 +133,9 @@ class Inputs:
         if lacked_events and not documents:
             raise InputError("task eae needs events in the input, each with its type and trigger")
 
-    def groups(self, limit: int | None = None) -> Iterator[list[Row]]:
+    def groups(self, limit: int | None = None, sample: int | None = None) -> Iterator[list[Row]]:
+        if sample:
+            return _in_groups(_sampled(self.rows(), sample))
         return (_in_groups if self.can_repeat else _as_they_arrive)(self.rows(limit))
 
     def _open(self) -> Iterator[Record | BadRow]:
@@ -164,6 +168,18 @@ class Inputs:
 
 def _is_pipe(path: Path) -> bool:
     return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def _sampled(rows: Iterator[Row], size: int) -> Iterator[Row]:
+    """Drawn by a hash of the id, so a larger sample holds a smaller one. Every bad row is passed on."""
+    drawn: list[tuple[bytes, int, Row]] = []
+    for number, row in enumerate(rows):
+        if isinstance(row.content, BadRow):
+            yield row
+            continue
+        lot = hashlib.blake2b(row.content.id.encode(errors="replace"), digest_size=8).digest()
+        (heapq.heappush if len(drawn) < size else heapq.heappushpop)(drawn, (lot, number, row))
+    yield from (row for *_, row in sorted(drawn, key=lambda entry: entry[1]))
 
 
 def _in_groups(rows: Iterator[Row]) -> Iterator[list[Row]]:

@@ -12,7 +12,7 @@ from code4uie.call.prices import dollars, price_note
 from code4uie.compute.threads import Worker
 from code4uie.errors import CallFailed, JobStopped
 from code4uie.job.feed import Chunk, Document, Piece, chunks
-from code4uie.job.forecast import forecast
+from code4uie.job.forecast import Forecast, forecast
 from code4uie.job.inputs import Inputs
 from code4uie.job.progress import Progress
 from code4uie.job.scheduler import Listener, Scheduler
@@ -41,7 +41,7 @@ class Hooks:
 
 async def run(job: Job, hooks: Hooks) -> Summary:
     async with open_job(job) as opened:
-        await opened.answerer.prepare([])  # Loading an index or a model is not counted as the run's time.
+        await opened.answerer.load()
         return await _Run(opened, hooks).to_the_end()
 
 
@@ -68,7 +68,7 @@ class _Run(Listener):
     def __init__(self, opened: OpenJob, hooks: Hooks) -> None:
         self._opened, self._hooks = opened, hooks
         self._job, self._answerer, self._state = opened.job, opened.answerer, opened.state
-        self._progress = Progress(lambda: self._job.inputs.share_read, self._job.limit)
+        self._progress = Progress(lambda: self._job.inputs.share_read, self._job.pilot_size)
         self._before = replace(self._state.ledger)
         self._using_state = asyncio.Lock()
 
@@ -78,6 +78,7 @@ class _Run(Listener):
             "labels": self._answerer.schema.labels_by_spelling(),
         }
         self._state.db.set_fact("scoring", scoring)
+        self._state.db.set_fact("schema", self._answerer.schema.classes)
         reporter = asyncio.create_task(self._report_regularly())
         try:
             with disk_errors(only_sqlite=True):
@@ -91,7 +92,8 @@ class _Run(Listener):
                 )
             raise stop from stop.__cause__
         else:
-            return await self._close("finished", None)
+            summary = await self._close("finished", None)
+            return replace(summary, rest=await self._forecast_of_rest()) if self._job.sample else summary
         finally:
             reporter.cancel()
             with suppress(JobStopped):
@@ -103,7 +105,7 @@ class _Run(Listener):
         await self._pass()
         while await self._opened.session.needs_another_pass():
             await self._pass()
-        if self._job.limit is None:
+        if not self._job.pilot_size:
             self._state.documents.clear_earlier_failures()  # Those documents have left the input.
             self._state.db.set_fact("replies wait", False)
             self._count_absent()
@@ -214,6 +216,9 @@ class _Run(Listener):
         summary = self._report(state, reason=reason)
         await self._state.settle()
         return summary
+
+    async def _forecast_of_rest(self) -> Forecast:
+        return await forecast(replace(self._opened, job=replace(self._job, sample=None)))
 
     def _run_cost(self) -> float:
         ledger = self._state.ledger

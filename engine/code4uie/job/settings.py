@@ -22,13 +22,25 @@ class Job:
     inputs: Inputs
     output: Path | None = None
     limit: int | None = None
+    sample: int | None = None
     batch_api: bool = False
     cancel_batches: bool = False
     prune: bool = False
 
     def __post_init__(self) -> None:
-        if self.limit is not None and self.limit < 1:
-            raise InputError(f"limit must be 1 or more, not {self.limit}")
+        for name, size in (("limit", self.limit), ("sample", self.sample)):
+            if size is not None and size < 1:
+                raise InputError(f"{name} must be 1 or more, not {size}")
+        if self.limit and self.sample:
+            raise InputError("a pilot takes the first documents (limit) or random ones (sample), not both")
+        if self.sample and not self.inputs.can_repeat:
+            raise InputError(
+                "a sample needs input that can be read more than once. For a stream, give a limit"
+            )
+
+    @property
+    def pilot_size(self) -> int | None:
+        return self.limit or self.sample
 
 
 @dataclass(frozen=True)
@@ -46,7 +58,9 @@ class OpenJob:
         with ExitStack() as stack:
             db = self.state.db if self.is_preview else stack.enter_context(closing(Database(job.output)))
             known = Documents(db) if job.output else None
-            yield from chunks(job.inputs.groups(job.limit), self.answerer.splitter, known, prune=job.prune)
+            yield from chunks(
+                job.inputs.groups(job.limit, job.sample), self.answerer.splitter, known, prune=job.prune
+            )
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ from typing import Literal
 from code4uie.answer.base import Activity
 from code4uie.call.ledger import Ledger
 from code4uie.errors import InputError
+from code4uie.job.forecast import Forecast
 from code4uie.store.database import saved_database
 from code4uie.store.documents import Documents
 from code4uie.store.state import is_running, saved_ledger
@@ -49,6 +50,8 @@ class Summary(Activity):
     """Pieces of text that this run finished."""
     eta_seconds: float | None = None
     bottleneck: Literal["quota", "model", "retrieval", "input", "engine"] = "model"
+    rest: Forecast | None = None
+    """After a `sample`, what the rest of the input will take, going by what the sample took."""
 
     @property
     def documents_a_second(self) -> float:

@@ -13,10 +13,14 @@ VERSION = 1
 """The format of an index on disk."""
 
 
+def cache_folder(key: object) -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "code4uie"
+    return Path(os.environ.get("CODE4UIE_CACHE") or home) / name_for(key)
+
+
 def cached(key: object, build: Callable[[Path], None]) -> Path:
     """The cache's folder for a key, built first if it is not there."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "code4uie"
-    folder = Path(os.environ.get("CODE4UIE_CACHE") or home) / name_for(key)
+    folder = cache_folder(key)
     if not folder.is_dir():
         create(folder, build)
     return folder

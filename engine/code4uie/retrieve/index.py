@@ -48,7 +48,11 @@ class Retriever:
         return self.retrieval in ("hybrid", "embedding", "anonymous")
 
 
-def open_pool(examples: Examples, column: str | None = None) -> Pool:
+def open_pool(
+    examples: Examples,
+    column: str | None = None,
+    chosen_by: Callable[[Iterable[Record]], Iterable[Record]] = iter,
+) -> Pool:
     """The examples as a pool: an index as it is, and anything else through the cache."""
     sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
@@ -56,10 +60,12 @@ def open_pool(examples: Examples, column: str | None = None) -> Pool:
         return Pool(Path(paths[0]))
     paths = [Path(path, "examples.jsonl") if is_index(Path(path)) else path for path in paths]
     if paths:
-        return _cached_pool([digest(paths), column], lambda: read(paths), column)
+        return _cached_pool(
+            [digest(paths), column, chosen_by.__name__], lambda: chosen_by(read(paths)), column
+        )
     given = [record_or_raise(row, "example ") for row in rows_from(sources)]  # type: ignore[arg-type]
     key = folders.name_for([record.to_json() for record in given])
-    return _cached_pool([key, column], lambda: given, column)
+    return _cached_pool([key, column, chosen_by.__name__], lambda: chosen_by(given), column)
 
 
 def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:

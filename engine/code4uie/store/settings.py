@@ -33,6 +33,9 @@ def binding_settings(db: Database, output: Path) -> Json | None:
 
 def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) -> None:
     old, settings = db.fact("settings") or {}, orjson.loads(orjson.dumps(settings))
+    if old.get("lexicon") == "on" and has_content(output):
+        log.warning("This job began with the lexicon, which is gone. The rest gets the model's own answers")
+        old["examples"] = old["examples"] if old["k"] else None
     changed = _changed(old, settings)
     if changed and binding_settings(db, output):
         changes = ", ".join(f"{n} ({old.get(n)} to {settings[n]})" if n in _SHOWN else n for n in changed)
@@ -43,8 +46,6 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
             else f"{output} holds results made with other settings. Changed: {changes}. "
             f"Restore the old settings, choose another output file, or delete {output.name} to redo it"
         )
-    if old.get("lexicon") == "on" and has_content(output):
-        log.warning("This job began with the lexicon, which is gone. The rest gets the model's own answers")
     was_emptied = db.value("SELECT 1 FROM documents") and not has_content(output)
     is_new = changed or was_emptied or not output.exists()
     known, taken = db.fact("endpoints") or [endpoint], db.fact("endpoints taken") or [0]

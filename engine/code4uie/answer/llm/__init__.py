@@ -32,6 +32,7 @@ class Llm(Answerer):
         self, plan: Plan, caller: Caller, open_search: Callable[[Plan], Search], searches_at_once: int = 1
     ) -> None:
         self.caller, self.budget, self.endpoint = caller, caller.budget, caller.backend.endpoint
+        self.is_free = caller.backend.prices.is_free
         self.lanes = searches_at_once + 1
         self._open_search = open_search
         self._workers = cycle([Worker() for _ in range(searches_at_once)])
@@ -50,13 +51,20 @@ class Llm(Answerer):
 
     def resuming(self, settings: Json) -> Self:
         other = copy(self)
-        other._use(self.plan.resuming(settings))
+        if "k" in settings:  # Or else a student began the job.
+            other._use(self.plan.resuming(settings))
         return other
+
+    def check(self, *, batch_api: bool) -> None:
+        self.caller.backend.check(self.caller.limits.budget, batch_api=batch_api)
+
+    async def load(self) -> None:
+        if self.plan not in self._searches:
+            await self._opener.run(self._load)
 
     async def prepare(self, pieces: Sequence[Record]) -> list[list[int]]:
         """The examples for each piece."""
-        if self.plan not in self._searches:
-            await self._opener.run(self._load)
+        await self.load()
         if not (pieces and (search := self._searches[self.plan])):
             return [[] for _ in pieces]
         return await next(self._workers).run(self.plan.picks, pieces, search)
@@ -72,6 +80,9 @@ class Llm(Answerer):
         for search in self._searches.values():
             if isinstance(search, MovingSearch):
                 search.rest()
+
+    def close(self) -> None:
+        self.caller.backend.close()
 
     def _use(self, plan: Plan) -> None:
         self.plan, self.schema, self.task, self.splitter = plan, plan.schema, plan.task, plan.splitter

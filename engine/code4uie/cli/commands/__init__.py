@@ -3,6 +3,7 @@
 PURPOSES = {
     "demo": "extract from a shipped sample with the embedded model: no key, no server",
     "extract": "extract from documents; the same command resumes",
+    "train": "train a student: a small model that runs a hundred times faster than an LLM, for nothing",
     "index": "precompute the examples' embeddings and search graph",
     "evaluate": "score results against gold labels",
     "convert": "any labelled format to records, and records to tables and other formats",

@@ -33,9 +33,10 @@ def run(arguments: Namespace) -> int:
             arguments.base_url = stack.enter_context(
                 sweep.simulator(arguments.simulate, arguments.rpm, arguments.tpm)
             )
-            arguments.model = "openai:simulated" if arguments.model == "local" else arguments.model
+            arguments.model = arguments.model or "openai:simulated"
             arguments.rpm = arguments.tpm = arguments.api_key_env = None
             arguments.budget = math.inf
+        arguments.model = arguments.model or "local"
         steps = stack.enter_context(jobs.extractor(arguments)).sweep(
             flags.files(arguments), calls=arguments.calls
         )

@@ -36,6 +36,8 @@ def _show_record(result: Record) -> None:
     for event in result.events or ():
         details = [f"{argument.role}: {argument.mention.text}" for argument in event.arguments]
         details += [name for name, value in (event.attributes or {}).items() if value is True]
-        lines.append(f"  {event.type:13} {event.trigger.text} ({', '.join(details)})")
+        lines.append(
+            f"  {event.type:13} {event.trigger.text if event.trigger else ''} ({', '.join(details)})"
+        )
     lines += [f"  {'problem':13} {problem.kind}: {problem.detail}" for problem in result.problems]
     display.write("\n".join(lines) + "\n")

@@ -1,0 +1,107 @@
+"""From what a user asks for to the answerer that does it."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from code4uie.answer.annotator import Annotator
+from code4uie.answer.base import Answerer
+from code4uie.answer.llm import Llm
+from code4uie.answer.llm.plan import Plan, open_plan
+from code4uie.answer.student import PREFIX, DefaultStudent, StudentAnswerer
+from code4uie.answer.training import TrainingSet, open_training_set
+from code4uie.call.backends import backend_for
+from code4uie.call.caller import Caller
+from code4uie.call.endpoint import KeySource
+from code4uie.call.limits.budget import Budget
+from code4uie.call.model import Model
+from code4uie.cluster import Cluster
+from code4uie.errors import InputError
+from code4uie.options import Limits, Method, TaskName
+from code4uie.retrieve.index import Examples
+from code4uie.schema import SchemaSource, load_schema
+from code4uie.student import Student
+from code4uie.task import task_for
+
+ENOUGH_EXAMPLES = 100
+"""From this many sentences, a student beats the embedded LLM: see the learning curve in docs/student.md."""
+_ENOUGH_ITEMS = 50
+"""Of each kind that is asked for. Sentences with nothing in them teach little."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    schema: SchemaSource | None
+    examples: Examples | None
+    task: TaskName | None
+    base_url: str | None
+    api_key_env: str | None
+    api_key: KeySource
+    request_fields: Mapping[str, Any]
+    method: Method
+    limits: Limits
+    ray: str | None
+
+    def answerer(self, model: str | Model | None) -> Answerer:
+        if isinstance(model, str) and model.partition(":")[0] == PREFIX:
+            return self._trained_student(model.partition(":")[2])
+        if model is not None or self.examples is None or self._llm_options():
+            return self._llm("local" if model is None else model)
+        if not isinstance(self.examples, str | os.PathLike | list):  # They may have to be read twice.
+            return replace(self, examples=list(self.examples)).answerer(None)  # type: ignore[arg-type]
+        examples = open_training_set(self.examples, self.schema, self.task)
+        if not _suits_a_student(examples):
+            return self._llm("local")
+        return DefaultStudent(examples, self.method.split, self._host, self._llm)
+
+    def _llm(self, model: str | Model) -> Llm:
+        limits, fields = self.limits, dict(self.request_fields)
+        backend = backend_for(model, self.base_url, self.api_key_env, self.api_key, fields, limits.timeout)
+        plan = open_plan(self.schema, self.examples, self.task, self.method, backend)
+        backend = self._cluster.host(backend) if self._cluster else backend
+        backend.given_price = limits.price
+        caller = Caller(backend, limits, Budget(limits.budget))
+        if self._cluster:  # Two searches a worker, so that each has its next one waiting.
+            return Llm(plan, caller, self._cluster.open_search, 2 * self._cluster.workers)
+        return Llm(plan, caller, Plan.open_search)
+
+    def _trained_student(self, name: str) -> Answerer:
+        if not name:
+            raise InputError("a student is named by its folder, as in --model student:my-student")
+        if unused := self._llm_options():
+            raise InputError(f"a student takes no {' and no '.join(unused)}: those are for an LLM")
+        student = Student(Path(name).expanduser())
+        schema = student.schema if self.schema is None else load_schema(self.schema)
+        task = task_for(self.task, schema) if self.task else student.task
+        student.check(schema, task)
+        identity = {"student": student.fingerprint[:12]}
+        return StudentAnswerer(student.folder, identity, student.schema, task, self.method.split, self._host)
+
+    def _llm_options(self) -> list[str]:
+        """Those given that only an LLM has a use for."""
+        usual = Method(split=self.method.split)
+        names = [name for name, value in vars(self.method).items() if value != getattr(usual, name)]
+        given = {"base URL": self.base_url, "request fields": self.request_fields, "price": self.limits.price}
+        return names + [name for name, value in given.items() if value]
+
+    @cached_property
+    def _cluster(self) -> Cluster | None:
+        return Cluster(self.ray, self.limits) if self.ray else None
+
+    @property
+    def _host(self) -> Callable[[Student], Annotator]:
+        return self._cluster.annotator if self._cluster else Annotator.here
+
+
+def _suits_a_student(examples: TrainingSet) -> bool:
+    asked = examples.schema.of_kind(*examples.task.kinds)
+    if any(cls.values or not cls.has_trigger for cls in examples.schema.needed_by(asked, with_roles=True)):
+        return False  # It can only point at the text.
+    items = dict.fromkeys(examples.task.kinds, 0)
+    for use, count in examples.pool.uses.items():
+        if use.kind in items and not (use.role or use.attribute or use.as_end):
+            items[use.kind] += count if examples.schema.find(use.kind, use.type) else 0
+    return len(examples.pool) >= ENOUGH_EXAMPLES and min(items.values()) >= _ENOUGH_ITEMS
