@@ -2,7 +2,8 @@
 
     python -m bench.student conll03 ade --split dev --minutes 10 --examples 100 500
 
-Each finished run is kept in bench/runs/student, so the same command goes on where it stopped.
+Each student is kept in bench/runs/students, beside its results, their gold and its row of the table.
+So the same command goes on where it stopped.
 """
 
 import argparse
@@ -91,6 +92,8 @@ def perform(name: str, size: int | None, options: argparse.Namespace, folder: Pa
         join(blank, [(start, next(answers)) for start, _ in where], task.kinds)
         for blank, where in zip(blanks, spans, strict=True)
     ]
+    for suffix, records in (".results.jsonl", results), (".gold.jsonl", gold):
+        folder.with_suffix(suffix).write_bytes(b"".join(map(Record.to_line, records)))
     scores, measure = score(results, gold, measures_of(task)).measures, measures_of(task)[-1]
     near = [right for confidence, right in judged(results, gold, measure) if NEAR[0] <= confidence <= NEAR[1]]
     return {
@@ -113,7 +116,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", choices=STUDENT_SETS, help="all, if none is given")
     parser.add_argument("--split", choices=("dev", "test"), default="dev")
     parser.add_argument("--task", choices=("ner", "re", "ed", "eae", "ee"), help="in place of each set's own")
-    parser.add_argument("--minutes", type=float, help="10, and 20 for CASIE")
+    parser.add_argument("--minutes", type=int, help="10, and 20 for CASIE")
     parser.add_argument("--base", help="a Hugging Face encoder")
     parser.add_argument("--examples", type=int, nargs="+", default=[None], help="a run for each size of pool")
     parser.add_argument("--seed", type=int, default=0)
@@ -125,7 +128,8 @@ def main() -> None:
     for name in options.sets or STUDENT_SETS:
         for size in options.examples:
             parts = name, options.split, options.task, size, options.minutes, options.base, options.seed
-            folder = RUNS / "student" / re.sub(r"[^\w-]+", "_", "-".join(map(str, (*parts, options.clock))))
+            label = "-".join(str(part) for part in (*parts, options.clock) if part)
+            folder = RUNS / "students" / re.sub(r"[^\w-]+", "_", label)
             if not (kept := folder.with_suffix(".json")).exists():
                 kept.write_bytes(orjson.dumps(perform(name, size, options, folder)))
             rows.append(orjson.loads(kept.read_bytes()))
