@@ -1,7 +1,7 @@
 """The seam between a job and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +12,9 @@ from code4uie.records import Json, Record
 from code4uie.schema.model import Schema
 from code4uie.store.state import JobState
 from code4uie.task import Task
+
+WarmUp = Callable[[int], Awaitable[None]]
+"""Has a session answer about this many sentences from all over the input, if that can be read twice."""
 
 
 class Deferred(Exception):
@@ -52,6 +55,14 @@ class Activity:
     stage_seconds: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
     """Why the job stopped, or what it is waiting for."""
+    student_share: float | None = None
+    """In a job that learns: the share of its sentences that the student has answered."""
+    agreement: Sequence[float] | None = None
+    """The audit's estimate of the results' F1 against the LLM's alone, and the ends of its interval."""
+    saved: float = 0
+    """US dollars that the LLM would have cost for the student's sentences."""
+    student: str | None = None
+    """The folder of the latest student."""
 
 
 class Session(ABC):
@@ -74,7 +85,7 @@ class Session(ABC):
     def checkpoint(self) -> Activity:
         """Called twice a second, to note in the job's state whatever the next run should know."""
 
-    async def begin(self) -> None:  # noqa: B027
+    async def begin(self, warm_up: WarmUp) -> None:  # noqa: B027
         """Called before the first pass over the input."""
 
     async def needs_another_pass(self) -> bool:

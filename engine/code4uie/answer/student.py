@@ -131,7 +131,7 @@ class DefaultStudent(StudentAnswerer):
             if tenths < (tenths := int(10 * share)):
                 log.info("Training: %d%%", 10 * tenths)
 
-        await train_apart(self._examples.pool, self.schema, self.task, self._folder, None, report)
+        await train_apart(self._examples.pool, self.schema, self.task, self._folder, on_progress=report)
         scores = Student(self._folder).report.measures.items()
         held_out = ", ".join(f"{measure} {score.f1:.1f}" for measure, score in scores) or "not known"
         log.info("The student is in %s. Its F1 on held-out examples: %s", self._folder, held_out)

@@ -76,7 +76,9 @@ async def train_apart(
     schema: Schema,
     task: Task,
     folder: Path,
-    minutes: float | None,
+    *,
+    base: str | None = None,
+    minutes: float | None = None,
     on_progress: Callable[[float], object],
 ) -> None:
     """Calls go on meanwhile, and cancelling is prompt. `on_progress` gets the share that is done."""
@@ -91,7 +93,7 @@ async def train_apart(
     refusal = None
     try:
         source = examples.folder if isinstance(examples, Pool) else examples
-        child.stdin.write(pickle.dumps((source, schema, task, folder, minutes)))
+        child.stdin.write(pickle.dumps((source, schema, task, folder, base, minutes)))
         async for line in child.stdout:
             match line.decode().rstrip().partition(" "):
                 case "done", _, share:
@@ -112,12 +114,12 @@ def _train_for_parent() -> None:
     def report(progress: Progress) -> None:
         print("done", progress.done, flush=True)
 
-    source, schema, task, folder, minutes = pickle.load(sys.stdin.buffer)
+    source, schema, task, folder, base, minutes = pickle.load(sys.stdin.buffer)
     Thread(target=end_with_parent, daemon=True).start()
     examples = Pool(source) if isinstance(source, Path) else source
     try:
         with FileLock(f"{folder}.lock"):  # Another job may be training the same student.
-            train(examples, schema, task, folder, minutes=minutes, on_progress=report)
+            train(examples, schema, task, folder, base=base, minutes=minutes, on_progress=report)
     except Code4UIEError as error:
         print("refused", *str(error).split())
         sys.exit(2)

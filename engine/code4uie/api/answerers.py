@@ -1,7 +1,7 @@
 """From what a user asks for to the answerer that does it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,10 @@ from code4uie.answer.annotator import Annotator
 from code4uie.answer.base import Answerer
 from code4uie.answer.llm import Llm
 from code4uie.answer.llm.plan import Plan, open_plan
+from code4uie.answer.router import Router
+from code4uie.answer.router.tutor import Course
 from code4uie.answer.student import PREFIX, DefaultStudent, StudentAnswerer
-from code4uie.answer.training import TrainingSet, open_training_set
+from code4uie.answer.training import TrainingSet, fit_to_learn_from, open_training_set
 from code4uie.call.backends import backend_for
 from code4uie.call.caller import Caller
 from code4uie.call.endpoint import KeySource
@@ -21,11 +23,13 @@ from code4uie.call.model import Model
 from code4uie.cluster import Cluster
 from code4uie.errors import InputError
 from code4uie.options import Limits, Method, TaskName
-from code4uie.retrieve.index import Examples
+from code4uie.retrieve.index import Examples, open_pool
 from code4uie.schema import SchemaSource, load_schema
+from code4uie.schema.model import Schema
 from code4uie.student import Student
-from code4uie.task import task_for
+from code4uie.task import Task, task_for
 
+USUAL_AGREEMENT = 95
 ENOUGH_EXAMPLES = 100
 """From this many sentences, a student beats the embedded LLM: see the learning curve in docs/student.md."""
 _ENOUGH_ITEMS = 50
@@ -44,14 +48,23 @@ class Wanted:
     method: Method
     limits: Limits
     ray: str | None
+    student: bool | str | os.PathLike[str]
+    agreement: float | None
 
     def answerer(self, model: str | Model | None) -> Answerer:
-        if isinstance(model, str) and model.partition(":")[0] == PREFIX:
+        if isinstance(self.examples, Iterator):  # They may have to be read twice.
+            return replace(self, examples=list(self.examples)).answerer(model)
+        is_student = isinstance(model, str) and model.partition(":")[0] == PREFIX
+        if self.student:
+            if is_student:
+                raise InputError("--student learns from an LLM. To start from a student, give --from-student")
+            return self._router(self._llm("local" if model is None else model))
+        if self.agreement is not None:
+            raise InputError("--agreement is the promise of a job with --student")
+        if isinstance(model, str) and is_student:
             return self._trained_student(model.partition(":")[2])
         if model is not None or self.examples is None or self._llm_options():
             return self._llm("local" if model is None else model)
-        if not isinstance(self.examples, str | os.PathLike | list):  # They may have to be read twice.
-            return replace(self, examples=list(self.examples)).answerer(None)  # type: ignore[arg-type]
         examples = open_training_set(self.examples, self.schema, self.task)
         if not _suits_a_student(examples):
             return self._llm("local")
@@ -67,6 +80,21 @@ class Wanted:
         if self._cluster:  # Two searches a worker, so that each has its next one waiting.
             return Llm(plan, caller, self._cluster.open_search, 2 * self._cluster.workers)
         return Llm(plan, caller, Plan.open_search)
+
+    def _router(self, llm: Llm) -> Router:
+        agreement = USUAL_AGREEMENT if self.agreement is None else self.agreement
+        if not 50 <= agreement <= 100:
+            raise InputError(f"the agreement is an F1 from 50 to 100, such as 95, not {agreement}")
+        if _needs_writing(llm.schema, llm.task):
+            raise InputError(
+                "a student cannot give value() fields or events with no trigger: leave out --student"
+            )
+        first = None if isinstance(self.student, bool) else Student(self.student)
+        if first:
+            first.check(llm.schema, llm.task)
+        examples = () if self.examples is None else open_pool(self.examples, chosen_by=fit_to_learn_from)
+        course = Course(schema=llm.schema, task=llm.task, examples=examples, first=first, host=self._host)
+        return Router(llm, course, agreement)
 
     def _trained_student(self, name: str) -> Answerer:
         if not name:
@@ -96,10 +124,15 @@ class Wanted:
         return self._cluster.annotator if self._cluster else Annotator.here
 
 
+def _needs_writing(schema: Schema, task: Task) -> bool:
+    """A student can only point at the text."""
+    classes = schema.needed_by(schema.of_kind(*task.kinds), with_roles=task.with_roles)
+    return any(cls.values or not cls.has_trigger for cls in classes)
+
+
 def _suits_a_student(examples: TrainingSet) -> bool:
-    asked = examples.schema.of_kind(*examples.task.kinds)
-    if any(cls.values or not cls.has_trigger for cls in examples.schema.needed_by(asked, with_roles=True)):
-        return False  # It can only point at the text.
+    if _needs_writing(examples.schema, examples.task):
+        return False
     items = dict.fromkeys(examples.task.kinds, 0)
     for use, count in examples.pool.uses.items():
         if use.kind in items and not (use.role or use.attribute or use.as_end):

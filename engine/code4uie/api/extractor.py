@@ -12,6 +12,7 @@ from typing import Any, Self
 from code4uie.answer.base import Answerer
 from code4uie.answer.llm import Llm
 from code4uie.answer.llm.explain import Exchange, exchanges_for
+from code4uie.answer.router import Router
 from code4uie.api.answerers import Wanted
 from code4uie.api.engine import Engine
 from code4uie.api.request import Request
@@ -42,6 +43,7 @@ class Extractor:
     """Extracts what a schema describes. All its calls share the connections, the quota and the budget.
 
     With no `model`, a student is trained if there are enough examples. With fewer, the embedded LLM answers.
+    With `student`, True or the folder of one to start from, a job trains a student on the LLM's answers.
 
     `documents` is a path, `Files(...)`, a DataFrame or its column, a SQLite cursor, or any iterable or async
     iterable of texts, mappings or records. With an `output` file, the same call made again resumes.
@@ -61,6 +63,8 @@ class Extractor:
         method: Method | None = None,
         limits: Limits | None = None,
         ray: str | None = None,
+        student: bool | str | os.PathLike[str] = False,
+        agreement: float | None = None,
     ) -> None:
         check_choice("task", task or "ner", TaskName)
         self.limits = limits or Limits()
@@ -75,6 +79,8 @@ class Extractor:
             method=method or Method(),
             limits=self.limits,
             ray=ray,
+            student=student,
+            agreement=agreement,
         ).answerer(model)
         self._engine, self._reader = Engine(self._answerer.rest), Worker()
         weakref.finalize(self, self._engine.stop)
@@ -209,6 +215,8 @@ class Extractor:
 
 
 def _llm_in(answerer: Answerer, action: str) -> Llm:
+    if isinstance(answerer, Router):
+        return answerer.llm
     if not isinstance(answerer, Llm):
         raise InputError(f"a student makes no calls, so there are none to {action}. Give --model an LLM")
     return answerer

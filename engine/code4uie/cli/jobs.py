@@ -70,7 +70,17 @@ def extractor(arguments: Namespace) -> code4uie.Extractor:
     arguments.examples = (
         flags.encoded_unless_json(arguments.examples, arguments.encoding) or arguments.examples
     )
-    names = ("examples", "task", "model", "base_url", "api_key_env", "request_fields", "ray")
+    names = (
+        "examples",
+        "task",
+        "model",
+        "base_url",
+        "api_key_env",
+        "request_fields",
+        "ray",
+        "student",
+        "agreement",
+    )
     return code4uie.Extractor(
         arguments.schema,
         method=flags.options(Method, arguments),

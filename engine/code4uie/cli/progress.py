@@ -63,6 +63,7 @@ def pulse(summary: Summary) -> str:
         f"{spent.input_tokens + spent.output_tokens:,} tokens",
         *[dollars(spent.cost)] * summary.is_priced,
         f"{summary.failed:,} failed",
+        *([_learning(summary)] if summary.agreement else []),
     ]
     return "  ".join(parts)
 
@@ -84,6 +85,10 @@ def report(summary: Summary) -> list[str]:
             f"this run: {summary.run_calls:,} calls"
             + f", cost {dollars(summary.run_cost)}" * summary.is_priced
         )
+    if summary.student_share is not None:
+        lines.append(
+            _learning(summary) + (f"; the student is in {summary.student}" if summary.student else "")
+        )
     results = {
         "with a sentence that was declined or had no readable reply": summary.unanswered,
         "replaced": summary.replaced,
@@ -95,6 +100,15 @@ def report(summary: Summary) -> list[str]:
         "problems": summary.problems,
     }
     return lines + [f"{title}: {display.counted(found)}" for title, found in counts.items() if found]
+
+
+def _learning(summary: Summary) -> str:
+    parts = [f"student: {summary.student_share:.0%} of the sentences"]
+    if summary.agreement:
+        parts.append("agreement {:.1f} ({:.1f} to {:.1f})".format(*summary.agreement))
+    if summary.saved:
+        parts.append(f"saved about {dollars(summary.saved)}")
+    return ", ".join(parts)
 
 
 def forecast(expected: Forecast, limits: Limits) -> str:

@@ -23,7 +23,7 @@ class Forecast(Estimate):
 
 async def forecast(opened: OpenJob, *, sample_size: int = 400, seconds: float = math.inf) -> Forecast:
     """Counts the input, and estimates from an even sample of it. After `seconds`, the rest is inferred."""
-    counts, sample = await Worker().run(_survey, opened, sample_size, perf_counter() + seconds)
+    counts, sample = await Worker().run(survey, opened, sample_size, perf_counter() + seconds)
     prepared = await opened.answerer.prepare(sample)
     estimate = opened.session.estimate(sample, prepared, counts["pieces"] / (len(sample) or 1))
     disk_bytes = (
@@ -34,7 +34,7 @@ async def forecast(opened: OpenJob, *, sample_size: int = 400, seconds: float = 
     )
 
 
-def _survey(opened: OpenJob, sample_size: int, deadline: float) -> tuple[Counter[str], list[Record]]:
+def survey(opened: OpenJob, sample_size: int, deadline: float) -> tuple[Counter[str], list[Record]]:
     counts: Counter[str] = Counter()
     sample: list[Record] = []
     random, job = Random(0), opened.job

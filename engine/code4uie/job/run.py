@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from code4uie.answer.base import Answer, Answerer
 from code4uie.call.limits.budget import OverBudget
@@ -18,6 +19,7 @@ from code4uie.job.progress import Progress
 from code4uie.job.scheduler import Listener, Scheduler
 from code4uie.job.settings import Job, OpenJob, open_job
 from code4uie.job.summary import Summary
+from code4uie.job.warm_up import warm_up
 from code4uie.records import Record
 from code4uie.score import measures_of
 from code4uie.split import join
@@ -101,7 +103,7 @@ class _Run(Listener):
 
     async def _work(self) -> None:
         await self._warn_of_default_budget()
-        await self._opened.session.begin()
+        await self._opened.session.begin(partial(warm_up, self._opened))
         await self._pass()
         while await self._opened.session.needs_another_pass():
             await self._pass()

@@ -25,6 +25,7 @@ _STEPS = (
     ALTER TABLE replies ADD COLUMN endpoint INT DEFAULT 0;
     CREATE TABLE unreadable (key BLOB PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE pieces (document TEXT, key BLOB, source TEXT, result BLOB, UNIQUE (document, key));
+    CREATE TABLE routes (key BLOB UNIQUE, audit BLOB, guess BLOB, answer BLOB);
     ALTER TABLE documents ADD COLUMN content BLOB;
     ALTER TABLE documents ADD COLUMN file TEXT;
     ALTER TABLE documents ADD COLUMN is_whole_file INT DEFAULT 0;

@@ -58,6 +58,8 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
     if is_new:
         db.execute("DELETE FROM pieces")
         db.execute("DELETE FROM failures")
+        db.execute("DELETE FROM routes")
+        db.execute("DELETE FROM facts WHERE name = 'router'")
     db.set_fact("settings", settings)
     db.set_fact("endpoints", known)
     db.set_fact("endpoints taken", [other for other in taken if other != number and not is_new] + [number])

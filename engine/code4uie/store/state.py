@@ -33,6 +33,7 @@ class JobState(Journal):
     ) -> None:
         """It changes only `db`. The results file is left as it is until `settle`."""
         self.db, self.documents, self.batches = db, Documents(db), Batches(db)
+        self.folder = state_folder(output) if output else None
         self.results = ResultsFile(output, db, events_given=events_given) if output else None
         if output and self.results:
             adopt_settings(db, output, settings, endpoint)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Self
 
-from code4uie.answer.base import Activity, Answer, Answerer, Estimate, Session
+from code4uie.answer.base import Activity, Answer, Answerer, Estimate, Session, WarmUp
 from code4uie.answer.llm.estimate import estimate
 from code4uie.answer.llm.pipeline import Pipeline
 from code4uie.answer.llm.plan import Plan
@@ -17,6 +17,7 @@ from code4uie.call.caller import Caller
 from code4uie.call.limits.window import INTERACTIVE_CALLS
 from code4uie.call.requester import Journal, Requester
 from code4uie.compute.threads import Worker
+from code4uie.errors import CallFailed
 from code4uie.records import Json, Record
 from code4uie.retrieve.index import Search
 from code4uie.retrieve.process import MovingSearch
@@ -71,8 +72,8 @@ class Llm(Answerer):
 
     def session(
         self, state: JobState | None, *, batch_api: bool = False, cancel_batches: bool = False
-    ) -> Session:
-        return _LlmSession(self.plan, self.caller, state, batch_api, cancel_batches)
+    ) -> LlmSession:
+        return LlmSession(self.plan, self.caller, state, batch_api, cancel_batches)
 
     async def rest(self) -> None:
         self.caller.window.forget_loop()
@@ -92,7 +93,7 @@ class Llm(Answerer):
             self._searches[self.plan] = self._open_search(self.plan) if self.plan.k else None
 
 
-class _LlmSession(Session):
+class LlmSession(Session):
     def __init__(
         self, plan: Plan, caller: Caller, state: JobState | None, batch_api: bool, cancel_batches: bool
     ) -> None:
@@ -104,8 +105,10 @@ class _LlmSession(Session):
             backend.restore(learnt)
         self._requester.journal.ledger.reprice(backend.prices)
         send = partial(caller.complete, requester=self._requester)
-        self._replies = ReplyCache(state.replies if state else Replies(), backend.identity, send)
+        replies = state.replies if state else Replies()
+        self._replies = ReplyCache(replies, backend.identity, send)
         self._pipeline = Pipeline(plan, self._replies)
+        self._second_pipeline = Pipeline(plan, ReplyCache(replies, f"{backend.identity} again", send))
         self._batches: BatchRounds | None = None
 
     @property
@@ -115,6 +118,13 @@ class _LlmSession(Session):
 
     async def answer(self, piece: Record, prepared: list[int]) -> Answer:
         return Answer(await self._pipeline.run(piece, prepared), "llm")
+
+    async def second_opinion(self, piece: Record, prepared: list[int]) -> Record | None:
+        """The same prompt, paid for again. None if that got no whole answer."""
+        with suppress(CallFailed):
+            result = await self._second_pipeline.run(piece, prepared)
+            return None if result.unanswered(self._plan.task.events_given) else result
+        return None
 
     def estimate(self, pieces: Sequence[Record], prepared: Sequence[list[int]], scale: float) -> Estimate:
         sample = [
@@ -138,7 +148,7 @@ class _LlmSession(Session):
             reason=self._batches.waiting_for if self._batches else None,
         )
 
-    async def begin(self) -> None:
+    async def begin(self, warm_up: WarmUp) -> None:
         """Even an online run first collects the batches left open, or it would pay for them again."""
         uses_batches = self._batch_api or self._cancel_batches
         if self._state and (uses_batches or self._state.batches.open()):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from code4uie.answer.llm.explain import Exchange
 from code4uie.cli import display, flags, jobs, progress
 
+_CALLS_WORTH_A_STUDENT = 5_000
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -32,6 +34,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--prune", action="store_true", help="take out the results whose documents the input no longer has"
     )
+    learning = parser.add_argument_group("a job that learns")
+    learning.add_argument(
+        "--student",
+        action="store_true",
+        help="train a student on the LLM's answers, to answer what it is sure of",
+    )
+    learning.add_argument(
+        "--from-student", dest="first_student", metavar="FOLDER", help="the same, starting from this student"
+    )
+    learning.add_argument(
+        "--agreement", type=float, metavar="F1", help="the least agreement with the LLM alone (default: 95)"
+    )
     cluster = parser.add_argument_group("Ray")
     cluster.add_argument(
         "--ray", metavar="ADDRESS", help="run retrieval and the embedded model there, or `local`"
@@ -41,6 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    arguments.student = arguments.first_student or arguments.student
     documents, output = flags.files(arguments), arguments.output
     options = {name: getattr(arguments, name) for name in ("limit", "sample", "batch_api", "prune")}
     with jobs.extractor(arguments) as extractor:
@@ -49,6 +64,10 @@ def run(arguments: Namespace) -> int:
             if prompt := expected.sample:
                 display.write(f"A sample prompt:\n\n{prompt.code.removesuffix(prompt.opening)}")
             display.write(progress.forecast(expected, extractor.limits))
+            if arguments.student:
+                display.write("That is for the LLM alone. What the student saves shows as the job runs.")
+            elif expected.calls > _CALLS_WORTH_A_STUDENT:
+                display.write("With --student, a job of this size can save most of its calls.")
             return 0
         if arguments.explain is not None:
             _show_exchanges(extractor.explain(documents, output, arguments.explain))

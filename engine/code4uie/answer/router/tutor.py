@@ -1,0 +1,124 @@
+"""The student of a running job: when it is trained again, on what, and how it reads a piece."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from code4uie.answer.annotator import Annotator
+from code4uie.answer.training import train_apart
+from code4uie.errors import Code4UIEError
+from code4uie.records import Record
+from code4uie.schema.model import Schema
+from code4uie.split import cut, join, spans_of
+from code4uie.student import DEFAULT_MINUTES, Student
+from code4uie.student.folders import ENCODER
+from code4uie.task import Task
+
+log = logging.getLogger("code4uie")
+
+MOST_LEARNT = 20_000
+"""The most answers, and the most examples, that one training reads."""
+_WARM_UP, _LEAST_WARM_UP = 1_500, 300
+_GROWTH = 1.6
+_SENTENCES_A_MINUTE = 1_500
+_FEW_OF_A_TYPE = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """What all the students of an extractor's jobs have in common."""
+
+    schema: Schema
+    task: Task
+    examples: Sequence[Record]
+    first: Student | None
+    """One to start with, from an earlier job or from `train`."""
+    host: Callable[[Student], Annotator]
+
+    @property
+    def warm_up(self) -> int:
+        """The sentences that the LLM answers before any student does."""
+        return _LEAST_WARM_UP if self.first else max(_LEAST_WARM_UP, _WARM_UP - len(self.examples))
+
+
+@dataclass
+class Schedule:
+    """It counts sentences given to the LLM, not seconds, so the share saved is the same at any speed."""
+
+    next_training: int
+    asked: int = 0
+    version: int = 0
+
+
+class Pupil:
+    """One version of the student."""
+
+    def __init__(self, student: Student, version: int, course: Course) -> None:
+        self.student, self.source = student, f"student {version}"
+        self.annotator = course.host(student)
+
+    async def annotate(self, piece: Record) -> tuple[Record, float]:
+        """A passage is read a sentence at a time, as it was learnt."""
+        spans = spans_of(piece, "sentence")
+        found = await asyncio.gather(*map(self.annotator.annotate, cut(piece, spans)))
+        parts = [(start, result) for (start, _), (result, _) in zip(spans, found, strict=True)]
+        return join(piece, parts, self.student.task.kinds), sum(risk for _, risk in found)
+
+    def knows(self, result: Record) -> bool:
+        """Whether it has seen enough of each type in the result for its confidence to mean much."""
+        schema, seen = self.student.schema, self.student.report.mentions
+        classes = (schema.find(kind, item.type) for kind in result.labelled for item in getattr(result, kind))
+        return all(cls and seen.get(cls.name, 0) >= _FEW_OF_A_TYPE for cls in classes)
+
+
+class Tutor:
+    def __init__(self, course: Course, schedule: Schedule, folder: Path) -> None:
+        self._course, self.schedule, self._folder = course, schedule, folder
+        student = Student(self._folder_of(schedule.version)) if schedule.version else course.first
+        self.pupil = Pupil(student, schedule.version, course) if student else None
+        self.share_trained: float | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return self.schedule.asked >= self.schedule.next_training
+
+    @property
+    def is_overdue(self) -> bool:
+        """Calls go on while the next student trains, until they would be wasted on what it could answer."""
+        return self.schedule.asked >= self.schedule.next_training * (1.1 if self.pupil else 1)
+
+    async def train(self, answers: Sequence[Record]) -> None:
+        """If it fails, the job goes on as it was, and tries again with more answers."""
+        course, schedule = self._course, self.schedule
+        drawn = Random(0).sample(range(len(course.examples)), min(len(course.examples), MOST_LEARNT))
+        sentences = [course.examples[at] for at in sorted(drawn)]
+        sentences += [part for answer in answers for part in cut(answer, spans_of(answer, "sentence"))]
+        folder = self._folder_of(schedule.version + 1)
+        log.info("Training a student on %s sentences", f"{len(sentences):,}")
+        try:
+            await train_apart(
+                sentences,
+                course.schema,
+                course.task,
+                folder,
+                base=str(self.pupil.student.folder / ENCODER) if self.pupil else None,
+                minutes=max(1, min(len(sentences) / _SENTENCES_A_MINUTE, DEFAULT_MINUTES)),
+                on_progress=lambda share: setattr(self, "share_trained", share),
+            )
+        except Code4UIEError as error:
+            log.warning("No new student was trained, so the LLM goes on answering: %s", error)
+        else:
+            schedule.version += 1
+            self.pupil = Pupil(Student(folder), schedule.version, course)
+            # The one before may still be reading a batch, or be what a crash resumes with.
+            shutil.rmtree(self._folder_of(schedule.version - 2), ignore_errors=True)
+        finally:
+            self.share_trained = None
+        schedule.next_training = round(_GROWTH * schedule.asked + (_GROWTH - 1) * len(drawn))
+
+    def _folder_of(self, version: int) -> Path:
+        return self._folder / f"student-{version}"
