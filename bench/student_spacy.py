@@ -5,7 +5,6 @@ python -m bench.student_spacy conll03 --minutes 5
 
 import argparse
 import time
-from itertools import count
 from random import Random
 
 from spacy.cli.init_config import init_config
@@ -32,11 +31,12 @@ def trained(pool: list[Record], minutes: float):
     training = nlp.config.interpolate()["training"]
     batcher = registry.resolve({"batcher": training["batcher"]})["batcher"]
     optimizer = nlp.initialize(lambda: examples)
-    for epoch in count():
-        Random(epoch).shuffle(examples)
+    random = Random(0)
+    while True:
+        random.shuffle(examples)
         for batch in batcher(examples):
             if time.process_time() > deadline:
-                return nlp, epoch
+                return nlp
             nlp.update(batch, drop=training["dropout"], sgd=optimizer)
 
 
@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     options = parser.parse_args()
     pool, gold = pool_and_gold(STUDENT_SETS[options.set], "test")
-    nlp, epochs = trained(pool, options.minutes)
+    nlp = trained(pool, options.minutes)
     started = time.process_time()
     found = [
         tuple(Mention(e.text, e.start_char, e.end_char, e.label_) for e in document.ents)
@@ -54,8 +54,8 @@ def main() -> None:
     ]
     speed = round(len(gold) / (time.process_time() - started))
     results = [Record(r.id, r.text, entities=entities) for r, entities in zip(gold, found, strict=True)]
-    row = [options.set, options.minutes, epochs, score(results, gold).overall.f1, speed]
-    print(table(["Set", "Minutes", "Whole epochs", "F1", "Sentences a second"], [row]))
+    row = [options.set, options.minutes, score(results, gold).overall.f1, speed]
+    print(table(["Set", "Minutes", "F1", "Sentences a second"], [row]))
 
 
 if __name__ == "__main__":

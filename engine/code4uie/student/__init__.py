@@ -9,14 +9,20 @@ from code4uie.errors import InputError, needs_extra
 from code4uie.records import Record
 from code4uie.schema.model import Schema
 from code4uie.student.labels import Labels
+from code4uie.student.limits import warn_of_reach, warn_of_training
 from code4uie.student.manifest import Report, Settings
 from code4uie.student.progress import Progress
 from code4uie.student.student import Student
 from code4uie.task import Task
 
-__all__ = ["Progress", "Report", "Settings", "Student", "train"]
+__all__ = ["Progress", "Report", "Settings", "Student", "out_of_reach", "train"]
 
 DEFAULT_MINUTES = 10
+
+
+def out_of_reach(schema: Schema, task: Task) -> list[str]:
+    """The classes, and the fields as `Class.field`, that only an LLM can give."""
+    return Labels(schema, task).out_of_reach
 
 
 def train(
@@ -41,11 +47,16 @@ def train(
         raise InputError(f"minutes must be more than 0, not {minutes}")
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}")
+    labels = Labels(schema, task)
+    if labels.out_of_reach and not any(cls.kind in task.kinds for cls in labels.classes):
+        names = ", ".join(labels.out_of_reach)
+        raise InputError(f"a student cannot give events that have no trigger ({names}). Use an LLM")
+    warn_of_reach(labels)
     with needs_extra("local", "a student"):
         from code4uie.student import training
-    return training.train(
+    report = training.train(
         examples,
-        Labels(schema, task),
+        labels,
         Path(folder).resolve(),
         base,
         minutes,
@@ -53,3 +64,5 @@ def train(
         lambda: clock() - started,
         on_progress or (lambda _: None),
     )
+    warn_of_training(labels, report)
+    return report

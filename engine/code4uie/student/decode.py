@@ -72,11 +72,12 @@ class _Batch:
             hits.tolist(), self._spans[rows].tolist(), chances[rows, types].tolist(), strict=True
         ):
             node, cls = (first, last, columns[at]), self._labels.span_classes[columns[at]]
-            values = self._values(cls, self._span_logits[row])
             item = (
-                self._mention(node, cls.label, values)
+                self._entity(node, cls, self._span_logits[row])
                 if measure == "entities"
-                else EventMention(cls.label, self._mention(node), (), values)
+                else EventMention(
+                    cls.label, self._mention(node), (), self._values(cls, self._span_logits[row])
+                )
             )
             found[self._window_of[first]].append((node, Guess(measure, item, [chance])))
         clash = _CLASHES[self._settings.overlaps.get(measure, "none")]
@@ -85,8 +86,8 @@ class _Batch:
     def _given(self) -> list[list[tuple[Node, Guess]]]:
         found: list[list[tuple[Node, Guess]]] = [[] for _ in self._windows]
         for at, (window, piece) in enumerate(zip(self._windows, self._pieces, strict=True)):
-            for event in piece.events or ():
-                if window.owns(*_centre(event)) and (cls := self._labels.schema.find("events", event.type)):
+            for cls, event in self._labels.known("events", piece.events):
+                if event.trigger and window.owns(*_centre(event)):
                     first, last = (word + self._words.offsets[at] for word in window.nearest(event.trigger))
                     span = torch.tensor([[first, last]], device=self._spans.device)
                     logits = self._heads.span_labels(self._heads.spans(self._words, span))[0].cpu()
@@ -146,18 +147,22 @@ class _Batch:
             return self._mention(node), chance
         cls = labels.span_classes[max(admitted, key=logits.__getitem__)]
         fit = np.exp(np.logaddexp.reduce(logits[admitted]) - np.logaddexp.reduce(logits[labels.entities]))
-        return self._mention(node, cls.label, self._values(cls, logits)), chance * float(fit)
+        return self._entity(node, cls, logits), chance * float(fit)
 
-    def _mention(self, node: Node, label: str | None = None, values: Attributes | None = None) -> Mention:
+    def _entity(self, node: Node, cls: Class, logits: Any) -> Mention:
+        return self._mention(node, cls.label, self._values(cls, logits), cls.key)
+
+    def _mention(self, node: Node, *details: Any) -> Mention:
         at = self._window_of[node[0]]
         window, offset = self._windows[at], self._words.offsets[at]
         start, end = window.starts[node[0] - offset], window.ends[node[1] - offset]
-        return Mention(self._pieces[at].text[start:end], start, end, label, values)
+        return Mention(self._pieces[at].text[start:end], start, end, *details)
 
     def _values(self, cls: Class, logits: Any) -> Attributes | None:
         options = {attribute.label: self._labels.choices(cls, attribute) for attribute in cls.attributes}
         return {
-            label: values[max(values, key=logits.__getitem__)] for label, values in options.items()
+            label: values[max(values, key=logits.__getitem__)] if values else None
+            for label, values in options.items()
         } or None
 
 
@@ -198,5 +203,5 @@ _CLASHES: dict[str, Callable[[Node, Node], bool]] = {
 
 
 def _centre(item: Any) -> tuple[int, int]:
-    mentions = (item.trigger,) if isinstance(item, EventMention) else item.mentions()
+    mentions = item.mentions()[:1] if isinstance(item, EventMention) else item.mentions()
     return min(mention.start for mention in mentions), max(mention.end for mention in mentions)

@@ -16,7 +16,15 @@ class Labels:
     def __init__(self, schema: Schema, task: Task) -> None:
         self.schema, self.task = schema, task
         needed = schema.needed_by(schema.of_kind(*task.kinds), with_roles=task.with_roles)
-        self.classes = [cls for cls in needed if not cls.abstract]
+        needed = [cls for cls in needed if not cls.abstract]
+        self.classes = [cls for cls in needed if cls.has_trigger]
+        self.out_of_reach = [cls.label for cls in needed if not cls.has_trigger] + [
+            f"{cls.label}.{field.label}"
+            for cls in self.classes
+            for field in cls.values
+            if not _options(field)
+        ]
+        """A student marks words and picks among choices. It cannot give other events, or write a value."""
         entities, relations, events = (
             [cls for cls in self.classes if cls.kind == kind] for kind in ("entities", "relations", "events")
         )
@@ -44,7 +52,7 @@ class Labels:
         return self.link_columns["role", role.name]
 
     def choices(self, cls: Class, attribute: Attribute) -> dict[int, Value]:
-        """The attribute's values by their columns."""
+        """The attribute's values by their columns. It has none if its value must be written."""
         return {self._columns(cls)[key]: key[-1] for key in _value_keys(cls, attribute)}
 
     def class_of(self, kind: Any, item: Any) -> Class:
@@ -55,7 +63,7 @@ class Labels:
 
     def teaches(self, example: Record) -> bool:
         if self.task.events_given:
-            return any(self.schema.find("events", event.type) for event in example.events or ())
+            return any(event.trigger for _, event in self.known("events", example.events))
         return any(kind in self.task.kinds for kind in example.labelled)
 
     def conformed(self, example: Record) -> Record:
@@ -64,7 +72,7 @@ class Labels:
             example = ground(example)
         entities = {
             (entity.start, entity.end, cls.name): _typed(entity, cls)
-            for cls, entity in self._known("entities", example.entities)
+            for cls, entity in self.known("entities", example.entities)
         }
         listed = {(start, end): entity for (start, end, _), entity in entities.items()}
 
@@ -85,22 +93,25 @@ class Labels:
             RelationMention(
                 cls.label, filler(cls.roles[0], r.head), filler(cls.roles[1], r.tail), _values(cls, r)
             )
-            for cls, r in self._known("relations", example.relations)
+            for cls, r in self.known("relations", example.relations)
         )
         events = tuple(
             EventMention(cls.label, event.trigger, tuple(arguments(cls, event)), _values(cls, event))
-            for cls, event in self._known("events", example.events)
+            for cls, event in self.known("events", example.events)
         )
+        # Where an event's trigger is not marked, it is not known which words are no trigger.
+        has_events = example.events is not None and self.triggers and all(event.trigger for event in events)
         # Entities help to learn relations and events, even where the task does not ask for them.
         return Record(
             example.id,
             example.text,
             entities=None if example.entities is None else tuple(entities.values()),
             relations=relations if example.relations is not None and self.relations else None,
-            events=events if example.events is not None and self.triggers else None,
+            events=events if has_events else None,
         )
 
-    def _known(self, kind: Any, items: Any) -> Iterator[tuple[Class, Any]]:
+    def known(self, kind: Any, items: Any) -> Iterator[tuple[Class, Any]]:
+        """The items whose class the student learns."""
         for item in items or ():
             if (cls := self.schema.find(kind, item.type)) and cls.name in self._columns(cls):
                 yield cls, item
@@ -125,11 +136,16 @@ def _numbered(first: list[Any], classes: list[Class], roles: list[Any]) -> dict[
 
 
 def _value_keys(cls: Class, attribute: Attribute) -> list[tuple[str, str, Value]]:
-    return [(cls.kind, attribute.name, value) for value in (*attribute.choices, attribute.default)]
+    return [(cls.kind, attribute.name, value) for value in _options(attribute)]
+
+
+def _options(attribute: Attribute) -> tuple[Value, ...]:
+    choices = (True, False) if attribute.type == "bool" else attribute.choices
+    return (*choices, attribute.default) if choices else ()
 
 
 def _typed(mention: Mention, cls: Class) -> Mention:
-    return Mention(mention.text, mention.start, mention.end, cls.label, _values(cls, mention))
+    return Mention(mention.text, mention.start, mention.end, cls.label, _values(cls, mention), cls.key)
 
 
 def _values(cls: Class, item: Any) -> Attributes | None:

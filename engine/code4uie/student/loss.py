@@ -63,7 +63,7 @@ class _Targets:
                 for role, m in fillers_of(cls, event)
                 if window.holds(m)
             ]
-            if window.holds(event.trigger):
+            if event.trigger and window.holds(event.trigger):
                 trigger = node(event.trigger, labels.column(cls))
                 self.spans[trigger[:2]] |= self._values(cls, event)
                 for role, filler in arguments:

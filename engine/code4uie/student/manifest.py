@@ -50,6 +50,8 @@ class Report:
     """How often each class, by name, is in the examples to train on. An estimate for a large pool."""
     by_type: Mapping[str, Mapping[str, Score]]
     """The held-out score of each type or role, for each measure."""
+    finds_nothing: bool = False
+    """Whether it came out of training unable to find an item, even in its own examples."""
 
     @property
     def measures(self) -> dict[str, Score]:

@@ -114,7 +114,7 @@ def match(item: Any, example: Record) -> Any:
 
 
 def _filled(given: EventMention, found: EventMention | None) -> EventMention:
-    if found is None:  # The schema lacks its type.
+    if found is None:  # The student lacks its type, or it has no trigger.
         return replace(given, arguments=())
     return replace(given, arguments=found.arguments, attributes=found.attributes)
 

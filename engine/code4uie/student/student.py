@@ -12,6 +12,7 @@ from code4uie.errors import InputError, needs_extra
 from code4uie.records import Record
 from code4uie.schema.model import Schema
 from code4uie.student.labels import Labels
+from code4uie.student.limits import warn_of_reach, warn_of_training
 from code4uie.student.manifest import read_manifest
 from code4uie.task import TASKS, Task
 
@@ -28,6 +29,9 @@ class Student:
         self.schema, self.task, self.report = manifest.schema, manifest.task, manifest.report
         self.fingerprint = manifest.fingerprint
         self._lock = Lock()
+        labels = Labels(self.schema, self.task)
+        warn_of_reach(labels)
+        warn_of_training(labels, self.report)
 
     def check(self, schema: Schema, task: Task) -> None:
         """Refuse what the student was not trained for. Docstrings and the order of classes may differ."""
@@ -77,6 +81,7 @@ def _name(task: Task) -> str:
 def _outline(schema: Schema, task: Task) -> Iterator[str]:
     """All that a result can hold, in the spelling that it would have."""
     labels = Labels(schema, task)
+    yield from labels.out_of_reach
     for cls in labels.classes:
         yield f"{cls.label} ({cls.kind})"
         for role in labels.roles(cls):

@@ -69,7 +69,7 @@ class Survey:
         return {
             "entities": _overlaps([example.entities or () for example in self.sample]),
             "triggers": _overlaps(
-                [[event.trigger for event in example.events or ()] for example in self.sample]
+                [[e.trigger for e in example.events or () if e.trigger] for example in self.sample]
             ),
         }
 

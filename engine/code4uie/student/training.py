@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ from code4uie.student.windows import Reader
 _HELD_OUT_A_MINUTE = 400
 _SHORTEST_WINDOW = 128
 _TEXTS_MEASURED = 1_000
+_EXAMPLES_TRIED = 20
 
 
 def train(
@@ -67,10 +69,14 @@ def train(
         del trainer  # Frees the optimizer's memory.
 
         weights.save(network, tokenizer, draft := work / "student")
-        calibrations, by_type = _assess(Predictor(network, reader, labels, settings), labels, survey.held_out)
+        predictor = Predictor(network, reader, labels, settings)
+        calibrations, by_type = _assess(predictor, labels, survey.held_out)
+        mute = _finds_nothing(predictor, calibrations, labels, survey.sample)
         held_out = len(survey.held_out)
         total = len(survey.positions) + held_out
-        report = Report(settings, total, held_out, passes, earlier + elapsed(), survey.mentions, by_type)
+        report = Report(
+            settings, total, held_out, passes, earlier + elapsed(), survey.mentions, by_type, mute
+        )
         publish(draft, Manifest(labels.schema, labels.task, report, calibrations, trained_from), folder)
         return report
 
@@ -78,6 +84,20 @@ def train(
 def _passes(examples: int) -> int:
     """Past this, training gains nothing: 50 times through 100 examples, or 16 times through 10,000."""
     return round(160 * float(examples**0.75))
+
+
+def _finds_nothing(
+    predictor: Predictor, calibrations: dict[str, Calibration], labels: Labels, examples: list[Record]
+) -> bool:
+    def has_items(record: Record) -> bool:
+        if labels.task.events_given:
+            return any(event.arguments for event in record.events or ())
+        return any(getattr(record, kind) for kind in labels.task.kinds)
+
+    return not any(
+        has_items(predictor.result(example, predictor.guess([example])[0], calibrations)[0])
+        for example in islice(filter(has_items, examples), _EXAMPLES_TRIED)
+    )
 
 
 def _assess(
