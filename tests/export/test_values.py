@@ -248,6 +248,15 @@ def test_annotation_tools_give_back_all_that_is_not_counted_as_lost(tmp_path, to
     assert (plain(back), back.problems) == (expected, ())
 
 
+def test_a_brat_library_reads_events_with_no_trigger(tmp_path):
+    convert([REPORT], tmp_path / "brat", to="brat")
+    [example] = pytest.importorskip("pybrat.parser").BratParser(error="raise").parse(tmp_path / "brat")
+    assert [[argument.mention for argument in e.arguments] for e in example.events] == [
+        ["Tylenol", "rash"],
+        [],
+    ]
+
+
 def test_spacy_and_conll_hold_or_count_an_entitys_details(tmp_path):
     lost = convert([REPORT], tmp_path / "a.conll")
     assert (lost["confidences"], lost["sources"], lost["keys"], lost["events"]) == (1, 1, 2, 2)

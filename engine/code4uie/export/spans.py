@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from code4uie.records import Argument, EventMention, Json, Mention, Record, RelationMention
@@ -11,6 +13,8 @@ from code4uie.records import Argument, EventMention, Json, Mention, Record, Rela
 Item = Mention | RelationMention | EventMention
 
 MAX_CHOICES = 50
+_WORD = re.compile(r"\S{1,20}")
+_WORDS_TRIED = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,13 +33,14 @@ class NumberedSpans:
 
     def __init__(self, record: Record, lost: Counter[str]) -> None:
         self.all = [Span("entity", entity.type or "", entity) for entity in record.entities or ()]
+        self._record = record
         self._numbers: dict[object, int] = {}
         for number, span in enumerate(self.all):
             self._numbers[place(span.mention)] = self._numbers[_identity(span.mention)] = number
         self.relations = [(r, self._number(r.head), self._number(r.tail)) for r in record.relations or ()]
         self.events: list[tuple[EventMention, int, list[tuple[str, int]]]] = []
         for event in record.events or ():
-            if not (anchor := next(iter(event.mentions()), None) or _first_word(record.text)):
+            if not (anchor := event.trigger or self._spare_word(event)):
                 lost["events in empty documents"] += 1
                 continue
             fillers = [(argument.role, self._number(argument.mention)) for argument in event.arguments]
@@ -53,6 +58,20 @@ class NumberedSpans:
         if number == len(self.all):
             self.all.append(Span("span", mention.type or "", mention))
         return number
+
+    def _spare_word(self, event: EventMention) -> Mention | None:
+        """One near the first argument. Some readers of BRAT refuse two spans on the same words."""
+        start = event.arguments[0].mention.start if event.arguments else 0
+        near = list(islice(_WORD.finditer(self._record.text, start), _WORDS_TRIED))
+        if not near:
+            return None
+        word = next((word for word in near if word.span() not in self._taken), near[0])
+        self._taken.add(word.span())
+        return Mention(word[0], *word.span())
+
+    @cached_property
+    def _taken(self) -> set[tuple[int, int]]:
+        return {(mention.start, mention.end) for mention in self._record.mentions()}
 
 
 class Choices:
@@ -92,7 +111,3 @@ def count_details(items: Iterable[Item | Argument], lost: Counter[str]) -> None:
 
 def _identity(mention: Mention) -> object:
     return place(mention), frozenset((mention.attributes or {}).items())
-
-
-def _first_word(text: str) -> Mention | None:
-    return (word := re.search(r"\S{1,20}", text)) and Mention(word[0], *word.span())
