@@ -6,9 +6,10 @@ python -m bench.perfect
 import json
 import re
 from bisect import bisect_left
-from itertools import batched
+from collections import defaultdict
+from itertools import batched, chain
 
-from bench.datasets import DATA, OPEN_SETS, SETS, table
+from bench.datasets import DATA, OPEN_SETS, SETS, DataSet, table
 from code4uie import Entity, Extractor, Files, Limits, Method, Record, evaluate
 from code4uie.records import Mention
 from code4uie.score import Evaluation
@@ -29,6 +30,7 @@ RUNNING_TEXT = {
     "Portuguese": ("uner-pt/pt_bosque-ud-test.iob2", 20, " "),
     "Chinese": ("weibo/weiboNER_2nd_conll.test", 20, ""),
 }
+_OPENING = 6
 _TOKENISERS_SPACE = re.compile(r" (?=[.,;:!?)](?: |$))|(?<=\() ")
 
 
@@ -40,37 +42,53 @@ FREE = Limits(price=(0, 0))
 
 
 class PerfectModel:
-    """Answers with the gold strings that lie inside the sentence that it is shown, in reading order."""
+    """Answers with the gold strings that it is shown, in reading order. It never says where they are."""
 
     def __init__(self, gold: list[Record]) -> None:
-        self._sentences: dict[str, tuple[Record, int, int]] = {}
+        self._by_opening: defaultdict[str, list[tuple[Record, int]]] = defaultdict(list)
         for record in gold:
-            for start, end in [*sentences(record.text), (0, len(record.text))]:
-                self._sentences.setdefault(record.text[start:end], (record, start, end))
+            for start in dict.fromkeys([0, *(start for start, _ in sentences(record.text))]):
+                self._by_opening[record.text[start : start + _OPENING]].append((record, start))
 
     def __call__(self, request: Request) -> str:
-        record, start, end = self._sentences[json.loads(request.question.removeprefix("text = "))]
+        fields = dict(re.findall(r"^(text|context) = (.*)", request.question, re.MULTILINE))
+        record, start, end = self._find(json.loads(fields["text"]))
+        shown = [(start, end)]
+        if "context" in fields:
+            excerpts = json.loads(fields["context"]).split(" [...] ")
+            starts = record.text.find(excerpts[0]), record.text.rfind(excerpts[-1], 0, start)
+            shown += [(starts[at], starts[at] + len(excerpts[at])) for at in (0, -1)]
 
-        def inside(*mentions) -> bool:
-            return all(start <= mention.start and mention.end <= end for mention in mentions)
+        def own(mention) -> bool:
+            return start <= mention.start and mention.end <= end
 
-        calls = [(e.start, e.type, [_span(e, typed=False)]) for e in record.entities or () if inside(e)]
+        def visible(mention) -> bool:
+            return any(left <= mention.start and mention.end <= right for left, right in shown)
+
+        calls = [(e.start, e.type, [_span(e, typed=False)]) for e in record.entities or () if own(e)]
         for relation in record.relations or ():
-            if inside(relation.head, relation.tail):
-                calls.append(
-                    (relation.head.start, relation.type, [_span(relation.head), _span(relation.tail)])
-                )
+            if all(map(visible, ends := relation.mentions())) and any(map(own, ends)):
+                calls.append((relation.head.start, relation.type, list(map(_span, ends))))
         for event in record.events or ():
             roles: dict[str, list[str]] = {}
             for argument in sorted(event.arguments, key=lambda argument: argument.mention.start):
-                if inside(argument.mention):
+                if visible(argument.mention):
                     roles.setdefault(_name(argument.role), []).append(_span(argument.mention))
-            if inside(event.trigger):
+            if own(event.trigger):
                 values = [f"{role}=[{', '.join(spans)}]" for role, spans in roles.items()]
                 calls.append((event.trigger.start, event.type, [_span(event.trigger), *values]))
         calls.sort(key=lambda call: call[0])
+        if "import <" in request.text:
+            return f"from Schema import {', '.join({_name(label): 0 for _, label, _ in calls}) or None}"
         written = (f"{_name(label)}({', '.join(values)})" for _, label, values in calls)
         return f"result = [{', '.join(written)}]"
+
+    def _find(self, text: str) -> tuple[Record, int, int]:
+        """A whole document, if one has this text, or else the first that holds it."""
+        places = self._by_opening[text[:_OPENING]] if len(text) >= _OPENING else chain(*self._by_opening.values())
+        places = [(record, start) for record, start in places if record.text.startswith(text, start)]
+        record, start = min(places, key=lambda place: place[0].text != text)
+        return record, start, start + len(text)
 
 
 def _name(label: str) -> str:
@@ -87,8 +105,7 @@ def gold_of(name: str) -> list[Record]:
     return [record for split in splits for record in SETS[name].records(split)]
 
 
-def ceiling(name: str, gold: list[Record], **method) -> Evaluation:
-    data = SETS[name]
+def ceiling(data: DataSet, gold: list[Record], **method) -> Evaluation:
     with Simulator(answer=PerfectModel(gold), record=False) as server:
         extractor = Extractor(
             data.schema,
@@ -132,7 +149,7 @@ def running_text(name: str) -> dict[str, int]:
     )
     return {
         "Documents": len(gold),
-        "Calls": sum(len(sentences(record.text)) for record in gold),
+        "Calls": server.stats.answered,
         "Mentions": len(wanted),
         "Lost": len(wanted - placed),
         "Falsely placed": len(placed - wanted),
@@ -150,6 +167,6 @@ if __name__ == "__main__":
     rows = []
     for name in (*OPEN_SETS, "genia"):
         gold = gold_of(name)
-        for measure, score in ceiling(name, gold).measures.items():
+        for measure, score in ceiling(SETS[name], gold).measures.items():
             rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])
     print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1"], rows))

@@ -29,7 +29,7 @@ def measure(name: str, split: str, retrieval: str, size: int) -> list[object]:
         shown = {(m.type, m.text) for at in found for m in plan.pool[at].mentions()}
         mentions = {(m.type, m.text) for m in sentence.mentions()}
         covered, wanted = covered + len(mentions & shown), wanted + len(mentions)
-        tokens += chat_tokens(plan.recipe.extraction(sentence.text, found))
+        tokens += chat_tokens(plan.recipe.extraction(sentence, found))
     row = [name, retrieval, 100 * covered / wanted, tokens // len(sentences), round(len(sentences) / seconds)]
     return [*row, f"{recall(search.here, sentences):.3f}" if retrieval == "hybrid" else ""]
 

@@ -13,6 +13,8 @@ Split = Literal["sentence", "passage", "none"]
 Stages = Literal["auto", 1, 2]
 
 MAX_K = 200
+PASSAGE_SIZE = 3_000
+MAX_PASSAGE_SIZE = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,9 @@ class Method:
     recipe: RecipeName | None = None
     """compact, unless the job began with another."""
     split: Split | None = None
-    """sentence, unless the job began with another."""
+    """passage for a served model and sentence for any other, unless the job began with another."""
+    passage_size: int | None = None
+    """The most characters in a passage: 3,000, unless the job began with another."""
     encoder: str | None = None
     """A model's name or folder, or `column:NAME` for vectors that come with the examples and the input."""
     anonymiser: str | None = None
@@ -40,6 +44,11 @@ class Method:
         check_choice("split", self.split or "sentence", Split)
         if self.k is not None and not 0 <= self.k <= MAX_K:
             raise InputError(f"k must be from 0 to {MAX_K}, not {self.k}")
+        if (size := self.passage_size) is not None:
+            if not 1 <= size <= MAX_PASSAGE_SIZE:
+                raise InputError(f"a passage's size must be from 1 to {MAX_PASSAGE_SIZE:,}, not {size}")
+            if self.split not in (None, "passage"):
+                raise InputError(f"a passage's size has no meaning where split is {self.split}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 import pytest
+from bench.datasets import SETS
 from bench.perfect import ceiling, gold_of, running_text
 from hypothesis import given
 from hypothesis import strategies as st
@@ -160,7 +161,7 @@ def test_repetitive_text_is_grounded_whole():
     [("conll03", 99.9), ("conll04", 98.5), ("ade", 98.5), ("phee", 99), ("genia", 97), ("casie", 97)],
 )
 def test_a_simulated_perfect_model_scores_near_100(data, name, least):
-    scores = ceiling(name, gold_of(name)).measures
+    scores = ceiling(SETS[name], gold_of(name)).measures
     assert min(score.f1 for score in scores.values()) >= least
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from code4uie.options import Split
 from code4uie.records import EventMention, Record
-from code4uie.split import cut, spans_of
+from code4uie.split import Span, cut, passage, passages, spans_of
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,8 @@ class Splitter:
     events_given: bool
     eager: bool = False
     vector_column: str | None = None
+    passage_size: int | None = None
+    """None also for a job of passages that began before they had context."""
 
     def bare(self, document: Record) -> Record:
         """The document as its result shows it: without the vector or the arguments that it came with."""
@@ -32,16 +34,27 @@ class Splitter:
         if self.events_given:
             yield from self._given_events(document, bare)
             return
-        for start, end in spans_of(bare, self.split, eager=self.eager):
+        spans = self._spans(bare)
+        if self.passage_size and len(spans) > 1:
+            yield from passages(document, spans, self.passage_size)
+            return
+        for start, end in spans:
             yield start, Record(document.id, document.text[start:end], document.meta)
+
+    def _spans(self, record: Record) -> list[Span]:
+        return spans_of(record, "sentence" if self.passage_size else self.split, eager=self.eager)
 
     def _given_events(self, document: Record, bare: Record) -> Iterator[tuple[int, Record]]:
         """A piece for each trigger. Events that have none are asked for by type, in the whole text."""
         events = bare.events or ()
         triggered = replace(bare, events=tuple(event for event in events if event.trigger))
-        spans = spans_of(triggered, self.split, eager=self.eager)
-        for (start, _), piece in zip(spans, cut(triggered, spans), strict=True):
-            for event in piece.events or ():
+        spans = self._spans(triggered)
+        for at, ((start, _), labelled) in enumerate(zip(spans, cut(triggered, spans), strict=True)):
+            piece = labelled
+            if labelled.events and self.passage_size and len(spans) > 1:
+                # Each event pays for its text again, so it gets one more sentence and not a whole passage.
+                _, piece = passage(document, spans, at, min(at + 2, len(spans)))
+            for event in labelled.events or ():
                 yield start, replace(piece, meta=document.meta, events=(event,))
         for label in dict.fromkeys(event.type for event in events if not event.trigger):
             alike = tuple(event for event in events if event.type == label and not event.trigger)

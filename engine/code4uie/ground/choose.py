@@ -18,7 +18,7 @@ _SAME_SPAN_AGAIN = 4
 def gap(one: Span, other: Span) -> int:
     """The characters between two spans. Overlap is a last resort: `Ada` is rarely her own employer."""
     distance = max(one[0] - other[1], other[0] - one[1])
-    return distance if distance >= 0 else 1 << 30
+    return distance if distance >= 0 else 1 << 40
 
 
 def around(spans: Sequence[Span], anchor: Span) -> Sequence[Span]:

@@ -9,6 +9,7 @@ from code4uie.prompt.miniature import miniature
 from code4uie.prompt.recipe import ABOUT_VALUES, Recipe, annotation, marked, quote
 from code4uie.records import EventMention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class, Role, Schema
+from code4uie.split import Passage
 from code4uie.task import Task
 
 _STOP = ("\n\n", "\ntext =")
@@ -28,34 +29,37 @@ class CompactRecipe(Recipe):
     def default_k(examples: int) -> int:
         return examples if examples <= _FEW_EXAMPLES else 4
 
-    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def extraction(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         shots = tuple(map(self._shot, reversed(picks)))
-        header = self._header(self._every_name, bool(shots))
-        return Prompt(header, shots, _question(text), self.room(text), _OPENING, _STOP, shared)
+        header = self._header(self._every_name, bool(shots), isinstance(piece, Passage))
+        question = self.context(piece) + _question(piece.text)
+        return Prompt(header, shots, question, self.room(piece.text), _OPENING, _STOP, shared)
 
-    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def first_stage(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         opening = f"from {self.module} import"
         examples = map(self.example, reversed(picks))
         shots = tuple(Shot(self._asked(e), f"{opening} {self.imports(e)}") for e in examples)
-        return Prompt(self._first_header, shots, _question(text), 96, opening, _STOP, shared)
+        question = self.context(piece) + _question(piece.text)
+        return Prompt(self._first_header, shots, question, 96, opening, _STOP, shared)
 
-    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+    def second_stage(self, piece: Record, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
         names = tuple(cls.name for cls in classes)
         examples = [self.example(pick) for pick in reversed(picks)]
         relevant = [e for e in examples if any(cls.name in names for cls, _ in self.items(e))]
         shots = tuple(self._worked(example, names) for example in relevant)
-        header, room = self._header(names, bool(shots)), self.room(text)
-        return Prompt(header, shots, _question(text), room, _OPENING, _STOP, header_is_shared=False)
+        header = self._header(names, bool(shots), isinstance(piece, Passage))
+        question = self.context(piece) + _question(piece.text)
+        return Prompt(header, shots, question, self.room(piece.text), _OPENING, _STOP, header_is_shared=False)
 
-    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+    def arguments(self, piece: Record, picks: Sequence[int], event: EventMention) -> Prompt:
         cls = self.class_of(event)
         like = list(self.events_like(picks, cls))[::-1]
         shots = tuple(starmap(self._worked_event, like))
         names = tuple(sorted({cls.name, *(other.name for _, other, _ in like)}))
-        question = _event_question(text, cls, event)
+        question = self.context(piece) + _event_question(piece.text, cls, event)
         opening = f"{_OPENING}{cls.name}({_trigger(cls, event)}"
-        header = self._header(names, bool(shots))
-        return Prompt(header, shots, question, self.room(text), opening, _STOP, header_is_shared=False)
+        header = self._header(names, bool(shots), False)
+        return Prompt(header, shots, question, self.room(piece.text), opening, _STOP, header_is_shared=False)
 
     def answer(self, example: Record) -> str:
         return self._worked(example).answer
@@ -82,8 +86,8 @@ class CompactRecipe(Recipe):
             stated = [cls.field(name) for name in item.attributes or ()]
             yield from (field.name for field in cls.values if field not in stated)
 
-    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
-        classes = self._classes(names)
+    def _write_header(self, names: tuple[str, ...], has_shots: bool, for_passage: bool) -> str:
+        classes = self._classes(names) + self._about_repeats(for_passage)
         if has_shots and len(self.pool) >= _FEW_EXAMPLES:
             return classes
         return f"# An example, with other classes:\n{self._miniature()}\n\n# The task:\n{classes}"

@@ -9,6 +9,7 @@ from code4uie.prompt.form import Prompt
 from code4uie.prompt.recipe import ABOUT_VALUES, MAX_ANSWER_TOKENS, Recipe, annotation, marked, quote
 from code4uie.records import EventMention, Record
 from code4uie.schema.model import BASE_OF_KIND, Class
+from code4uie.split import Passage
 
 _STOP = ('"""', "\n\n", "\nclass ", "\n#")
 
@@ -45,23 +46,23 @@ class PaperRecipe(Recipe):
     def default_k(examples: int) -> int:
         return 10
 
-    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
-        return self._instances(text, picks, self._every_name)
+    def extraction(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+        return self._instances(piece, picks, self._every_name)
 
-    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def first_stage(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         instruction = f"Import the subclasses of {self._bases} that occur in the following sentence."
         opening = f"from {self.module} import"
         blocks = [
             f"{_block(instruction, example.text)}\n{opening} {self.imports(example)}"
             for example in map(self.example, picks)
         ]
-        question = "\n\n".join([*blocks, _block(instruction, text)])
-        return Prompt(self._header(self._every_name), (), question, 96, opening, _STOP)
+        question = "\n\n".join([*blocks, self.context(piece) + _block(instruction, piece.text)])
+        return Prompt(self._header(self._every_name, True, False), (), question, 96, opening, _STOP)
 
-    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
-        return self._instances(text, picks, tuple(cls.name for cls in classes))
+    def second_stage(self, piece: Record, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+        return self._instances(piece, picks, tuple(cls.name for cls in classes))
 
-    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+    def arguments(self, piece: Record, picks: Sequence[int], event: EventMention) -> Prompt:
         def asked(sentence: str, cls: Class, given: EventMention) -> str:
             wanted = f"the {cls.name} event{' whose trigger is marked with **' * bool(given.trigger)}"
             return _block(f"Write {wanted} in the following sentence.", marked(sentence, given.trigger))
@@ -71,9 +72,10 @@ class PaperRecipe(Recipe):
             f"{asked(example.text, other, item)}\n{self._assignments([(other, item)])}"
             for example, other, item in self.events_like(picks, cls)
         ]
-        question = "\n\n".join([*blocks, asked(text, cls, event)])
+        question = "\n\n".join([*blocks, self.context(piece) + asked(piece.text, cls, event)])
         opening = f"{_variable(cls)}1 = {cls.name}("
-        return Prompt(self._header(self._every_name), (), question, self.room(text), opening, _STOP)
+        header = self._header(self._every_name, True, False)
+        return Prompt(header, (), question, self.room(piece.text), opening, _STOP)
 
     def answer(self, example: Record) -> str:
         return self._assignments(self.items(example))
@@ -81,15 +83,15 @@ class PaperRecipe(Recipe):
     def room(self, text: str) -> int:
         return min(2 * super().room(text), MAX_ANSWER_TOKENS)
 
-    def _instances(self, text: str, picks: Sequence[int], names: tuple[str, ...]) -> Prompt:
+    def _instances(self, piece: Record, picks: Sequence[int], names: tuple[str, ...]) -> Prompt:
         instruction = f"List each {self._bases} in the following sentence as an instance of its subclass."
         blocks = []
         for example in map(self.example, picks):
             items = [(cls, item) for cls, item in self.items(example) if cls.name in names]
             blocks.append(f"{_block(instruction, example.text)}\n{self._assignments(items)}")
-        question = "\n\n".join([*blocks, _block(instruction, text)])
-        header, shared = self._header(names), names == self._every_name
-        return Prompt(header, (), question, self.room(text), "", _STOP, header_is_shared=shared)
+        question = "\n\n".join([*blocks, self.context(piece) + _block(instruction, piece.text)])
+        header, shared = self._header(names, True, isinstance(piece, Passage)), names == self._every_name
+        return Prompt(header, (), question, self.room(piece.text), "", _STOP, header_is_shared=shared)
 
     def _assignments(self, items: Iterable[tuple[Class, Any]]) -> str:
         numbers: Counter[str] = Counter()
@@ -99,10 +101,11 @@ class PaperRecipe(Recipe):
             lines.append(f"{_variable(cls)}{numbers[cls.name]} = {self.call(cls, item)}")
         return "\n".join(lines) or "None"
 
-    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool, for_passage: bool) -> str:
         shown = self.schema.needed_by([self.schema[name] for name in names], with_roles=True)
         bases = [base for kind, base in _BASES.items() if kind == "entities" or kind in self.task.kinds]
-        return "\n\n".join([*bases, *map(_definition, shown), *[ABOUT_VALUES] * self.has_values])
+        blocks = [*bases, *map(_definition, shown), *[ABOUT_VALUES] * self.has_values]
+        return "\n\n".join(blocks) + self._about_repeats(for_passage)
 
 
 def _definition(cls: Class) -> str:

@@ -8,8 +8,10 @@ from typing import Any
 import orjson
 
 from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import EventMention, Mention, Record
 from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
+from code4uie.split import Passage
 from code4uie.task import Task
 
 MAX_ANSWER_TOKENS = 4_096
@@ -33,6 +35,7 @@ class Recipe(ABC):
         self.has_values = any(c.values for c in schema.needed_by(self.classes, with_roles=task.with_roles))
         self._every_name = tuple(cls.name for cls in self.classes)
         self._header = lru_cache(maxsize=512)(self._write_header)
+        self.example_tokens = lru_cache(maxsize=20_000)(self._count_tokens)
         self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
 
     @staticmethod
@@ -41,19 +44,19 @@ class Recipe(ABC):
         """How many of this many examples go into a prompt."""
 
     @abstractmethod
-    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def extraction(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         """The one-stage prompt. `shared` says that every sentence gets these same picks."""
 
     @abstractmethod
-    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def first_stage(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         """Asks for an import statement."""
 
     @abstractmethod
-    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+    def second_stage(self, piece: Record, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
         """Shows only the imported classes."""
 
     @abstractmethod
-    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+    def arguments(self, piece: Record, picks: Sequence[int], event: EventMention) -> Prompt:
         """Asks for the arguments of an event whose type and trigger are given."""
 
     @abstractmethod
@@ -61,8 +64,20 @@ class Recipe(ABC):
         """The example's labels, as the model should write them."""
 
     @abstractmethod
-    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool, for_passage: bool) -> str:
         """The definitions of these classes, and of those that they need."""
+
+    def _about_repeats(self, for_passage: bool) -> str:
+        is_needed = for_passage and "entities" in self.task.kinds
+        return "\n# List an entity again each time that the text names it." * is_needed
+
+    def context(self, piece: Record) -> str:
+        """The lines that come before a passage's question."""
+        if not (isinstance(piece, Passage) and piece.context):
+            return ""
+        has_links = self.task.with_roles and self.task.kinds != ("entities",)
+        note = "# Earlier in the document. List nothing from it" + ", but links may point into it" * has_links
+        return f"{note}.\ncontext = {quote(' [...] '.join(text for _, text in piece.context))}\n"
 
     def call(self, cls: Class, item: Any) -> str:
         """An entity, relation or event as the model should write it."""
@@ -86,6 +101,14 @@ class Recipe(ABC):
                 cls = self.schema.find(kind, item.type)
                 if cls and (kind != "events" or item.trigger or not cls.has_trigger):
                     yield cls, item
+
+    def _count_tokens(self, pick: int) -> int:
+        example = self.example(pick)
+        return estimate_tokens(example.text) + estimate_tokens(self.answer(example))
+
+    def classes_in(self, picks: Sequence[int]) -> tuple[Class, ...]:
+        names = {cls.name for pick in picks for cls, _ in self.items(self.example(pick))}
+        return tuple(cls for cls in self.classes if cls.name in names)
 
     def imports(self, example: Record) -> str:
         return ", ".join(dict.fromkeys(cls.name for cls, _ in self.items(example))) or "None"

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from code4uie.options import Split
-from code4uie.records import Mention, Problem, Record
+from code4uie.records import EventMention, Mention, Problem, Record
 from code4uie.split.boundaries import MAX_SENTENCE, Span, sentences
 
-MAX_PASSAGE = 1_000
+_FIRST_PASSAGES = 1_000  # Their size in jobs that began before passages had a size setting and context.
 _MAX_UNCUT = 4_000
 
 
@@ -28,7 +28,7 @@ def spans_of(record: Record, split: Split, *, eager: bool = False) -> list[Span]
     joined: list[Span] = []
     reach = 0  # Where the labels that have begun so far end.
     for start, end in spans:
-        fits = split == "passage" and joined and end - joined[-1][0] <= MAX_PASSAGE
+        fits = split == "passage" and joined and end - joined[-1][0] <= _FIRST_PASSAGES
         if fits or start < reach:
             joined[-1] = (joined[-1][0], end)
         else:
@@ -67,7 +67,19 @@ def join(document: Record, parts: Sequence[tuple[int, Record]], kinds: Sequence[
         for kind in (*kinds, "problems")
     }
     lists["problems"] = document.problems + lists["problems"]
+    if not document.events and not all(event.trigger for event in lists.get("events", ())):
+        lists["events"] = _without_repeats(lists["events"])
     return Record(document.id, document.text, document.meta, **lists)
+
+
+def _without_repeats(events: Sequence[EventMention]) -> tuple[EventMention, ...]:
+    """No trigger ties such an event to one piece, so a later one may report it again from its context."""
+
+    def identity(event: EventMention) -> object:
+        arguments = frozenset((a.role, a.mention.start, a.mention.end) for a in event.arguments)
+        return id(event) if event.trigger else (event.type, arguments, *(event.attributes or {}).items())
+
+    return tuple({identity(event): event for event in events}.values())
 
 
 def _home(item: Any, text: str) -> int:

@@ -12,6 +12,7 @@ from code4uie.parse import parse_imports
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import Record
+from code4uie.split import Passage
 
 _PILOT_CALLS = 10
 _ASSUMED_REASONING_TOKENS = 300
@@ -30,15 +31,15 @@ def estimate(
 ) -> Estimate:
     backend, prices = caller.backend, caller.backend.prices
     has_pilot = ledger.calls >= _PILOT_CALLS and ledger.measured_chars
-    firsts = {plan.first_prompt(piece, picks): (piece.text, picks) for piece, picks in sample}
+    firsts = {plan.first_prompt(piece, picks): (piece, picks) for piece, picks in sample}
     calls = given = written = most = 0.0
-    for first, (text, picks) in firsts.items():
+    for first, (piece, picks) in firsts.items():
         unpaid = [
             (scale * chance, p)
-            for chance, p in _prompts(plan, replies, first, text, picks)
+            for chance, p in _prompts(plan, replies, first, piece, picks)
             if not replies.kept(p)
         ]
-        written += scale * _answer_tokens(plan, text, picks) * bool(unpaid)
+        written += scale * _answer_tokens(plan, piece, picks) * bool(unpaid)
         for weight, prompt in unpaid:
             calls += weight
             given += weight * (ledger.tokens_in(prompt.chars) if has_pilot else backend.count_tokens(prompt))
@@ -65,27 +66,28 @@ def estimate(
 
 
 def _prompts(
-    plan: Plan, replies: ReplyCache, first: Prompt, text: str, picks: list[int]
+    plan: Plan, replies: ReplyCache, first: Prompt, piece: Record, picks: list[int]
 ) -> list[tuple[float, Prompt]]:
     """A piece's prompts, each with the chance that it is sent. A second stage is guessed from examples."""
-    if plan.stages == 1:
+    if plan.stages_for(piece) == 1:
         return [(1, first)]
     recipe = plan.recipe
-    guesses = [
-        tuple(dict.fromkeys(cls for cls, _ in recipe.items(recipe.example(pick)))) for pick in picks[:2]
-    ]
+    # A passage holds as many classes as all its examples do, and a sentence as many as one.
+    groups = [picks] if picks and isinstance(piece, Passage) else [[pick] for pick in picks[:2]]
+    guesses = [recipe.classes_in(group) for group in groups]
     if reply := replies.kept(first):
-        guesses = [parse_imports(reply.text, text, plan.schema, plan.task)[0]]
+        guesses = [parse_imports(reply.text, piece.text, plan.schema, plan.task)[0]]
     guesses = guesses or [recipe.classes[-2:]]
-    return [(1, first), *((1 / len(guesses), recipe.second_stage(text, picks, g)) for g in guesses if g)]
+    return [(1, first), *((1 / len(guesses), recipe.second_stage(piece, picks, g)) for g in guesses if g)]
 
 
-def _answer_tokens(plan: Plan, text: str, picks: list[int]) -> float:
+def _answer_tokens(plan: Plan, piece: Record, picks: list[int]) -> float:
     """A piece's answer is taken to be like its examples'."""
     if not (examples := [plan.recipe.example(pick) for pick in picks]):
-        return estimate_tokens(text)
+        return estimate_tokens(piece.text)
     answers = sum(estimate_tokens(plan.recipe.answer(example)) for example in examples)
-    return answers * len(text) / sum(len(example.text) for example in examples) + 8 * (plan.stages - 1)
+    share = len(piece.text) / sum(len(example.text) for example in examples)
+    return answers * share + 8 * (plan.stages_for(piece) - 1)
 
 
 def _duration(caller: Caller, calls: float, tokens: float) -> tuple[float, str]:

@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from code4uie.answer.base import Deferred
 from code4uie.answer.llm.plan import Plan
 from code4uie.answer.llm.replies import ReplyCache
 from code4uie.call.model import Reply
@@ -16,7 +17,7 @@ from code4uie.ground import ground
 from code4uie.parse import parse, parse_imports
 from code4uie.prompt.form import Prompt
 from code4uie.records import LOOPED, Argument, EventMention, Problem, Record, loose
-from code4uie.split import cut, halves, join
+from code4uie.split import Passage, cut, halves, join
 
 _MORE_ROOM = 4
 _SHORTEST_TO_SPLIT = 200
@@ -35,6 +36,14 @@ class _Asked(NamedTuple):
         )
 
 
+class _Attempt(NamedTuple):
+    piece: Record
+    result: Record
+    fault: str | None = None
+    """Why a passage got no whole answer."""
+    prompt: Prompt | None = None
+
+
 class Pipeline:
     def __init__(self, plan: Plan, replies: ReplyCache) -> None:
         self._plan, self._replies = plan, replies
@@ -44,6 +53,8 @@ class Pipeline:
         """A prompt that is too long sheds examples or is split, and so is a text whose answer is."""
         if problem := self._plan.unknown_event(piece):
             return replace(piece, problems=(problem,))
+        if isinstance(piece, Passage):
+            return await self._mended(await self._attempt(piece, picks), picks)
         can_split = len(piece.text) >= _SHORTEST_TO_SPLIT
         try:
             result, last = await self._extract(piece, picks)
@@ -59,21 +70,52 @@ class Pipeline:
             self._replies.ask_again_next_run(last.prompt)
         return result
 
-    async def _extract(self, piece: Record, picks: Sequence[int]) -> tuple[Record, _Asked]:
-        plan, text = self._plan, piece.text
+    async def _attempt(self, piece: Record, picks: Sequence[int]) -> _Attempt:
+        if not isinstance(piece, Passage):
+            return _Attempt(piece, await self.run(piece, picks))
+        try:
+            result, last = await self._extract(piece, picks, may_grow=False)
+        except PromptTooLong:
+            return _Attempt(piece, piece, "too-long")
+        lost = result.unanswered(self._plan.task.events_given)
+        return _Attempt(piece, result, "cut-off" if last.reply.cut_off else lost and lost.kind, last.prompt)
+
+    async def _mended(self, attempt: _Attempt, picks: Sequence[int]) -> Record:
+        """A passage that got no whole answer is asked for in halves, down to the sentence to blame."""
+        passage = attempt.piece
+        if not (attempt.fault and isinstance(passage, Passage)):
+            return attempt.result
+        # The context may be what was refused.
+        parts = passage.parts(with_context=attempt.fault == "cut-off")
+        attempts = await _each(self._attempt(part, picks) for _, part in parts)
+        if all(each.fault == "unreadable" for each in attempts):  # No one sentence is to blame.
+            for each in attempts:
+                assert each.prompt
+                self._replies.ask_again_next_run(each.prompt)
+            results = [each.result for each in attempts]
+        else:
+            results = await _each(self._mended(each, picks) for each in attempts)
+        placed = [(start, result) for (start, _), result in zip(parts, results, strict=True)]
+        return join(passage, placed, self._plan.task.kinds)
+
+    async def _extract(
+        self, piece: Record, picks: Sequence[int], *, may_grow: bool = True
+    ) -> tuple[Record, _Asked]:
+        plan, text, stages = self._plan, piece.text, self._plan.stages_for(piece)
         started = perf_counter()
         prompt = plan.first_prompt(piece, picks)
         self.seconds["prompt"] += perf_counter() - started
-        asked = await self._ask(prompt, text, urgent=False)
+        asked = await self._ask(prompt, text, urgent=False, may_grow=may_grow or stages == 2)
         problems: tuple[Problem, ...] = ()
-        if plan.stages == 2 and not asked.reply.declined:
+        if stages == 2 and not asked.reply.declined:
             classes, problems = parse_imports(
                 asked.reply.text, text, plan.schema, plan.task, cut_off=asked.reply.cut_off
             )
             problems = asked.explained(problems)
             if not classes:
                 return ground(self._nothing(piece, problems)), asked
-            asked = await self._ask(plan.recipe.second_stage(text, picks, classes), text, urgent=True)
+            prompt = plan.recipe.second_stage(piece, picks, classes)
+            asked = await self._ask(prompt, text, urgent=True, may_grow=may_grow)
         reply = asked.reply
         if reply.declined:
             return self._nothing(piece, (Problem("declined", reply.text, 0, len(text)),)), asked
@@ -86,7 +128,7 @@ class Pipeline:
         if piece.events:
             found = replace(found, events=self._filled(piece.events, found))
         parsed = perf_counter()
-        result = ground(found)
+        result = ground(found, piece)
         self.seconds["parse"] += parsed - started
         self.seconds["ground"] += perf_counter() - parsed
         return result, asked
@@ -138,6 +180,19 @@ class Pipeline:
             for argument in answer.arguments
         )
         return (replace(given, arguments=arguments, attributes=answers[0].attributes if answers else None),)
+
+
+async def _each[T](steps: Iterable[Awaitable[T]]) -> list[T]:
+    """Even those after a step that is deferred, so that one round of a Batch API has all their requests."""
+    results, is_deferred = [], False
+    for step in steps:
+        try:
+            results.append(await step)
+        except Deferred:
+            is_deferred = True
+    if is_deferred:
+        raise Deferred
+    return results
 
 
 def _is_looping(reply: str, text: str) -> bool:

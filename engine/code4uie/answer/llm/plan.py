@@ -2,21 +2,22 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 from functools import cache, partial
-from statistics import fmean
+from typing import NamedTuple
 
 import orjson
 
+from code4uie.answer.llm.picks import Picker
+from code4uie.answer.llm.stages import choose_stages
 from code4uie.answer.splitter import Splitter
 from code4uie.call.backends.base import Backend
 from code4uie.errors import InputError
-from code4uie.options import Method, Retrieval, TaskName
+from code4uie.options import PASSAGE_SIZE, Method, Retrieval, TaskName
 from code4uie.prompt.compact import CompactRecipe
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.paper import PaperRecipe
-from code4uie.prompt.tokens import chat_tokens, estimate_tokens
 from code4uie.records import Json, Problem, Record
 from code4uie.retrieve.index import (
     Examples,
@@ -33,6 +34,7 @@ from code4uie.retrieve.process import MovingSearch
 from code4uie.schema import SchemaSource, load_schema
 from code4uie.schema.labels import infer_schema, unknown_labels
 from code4uie.schema.model import Schema, fingerprint
+from code4uie.split import Passage
 from code4uie.task import Task, task_for
 
 log = logging.getLogger("code4uie")
@@ -40,9 +42,8 @@ log = logging.getLogger("code4uie")
 PROMPT_VERSION = 2
 """Raise it with any change that gives the same settings other prompts. Open batches need the old ones."""
 
-_WORTH_A_SECOND_CALL = 0.8
-_SAME_TYPE_REACH = 4
-_CHOICES = ("k", "retrieval", "stages", "recipe", "split")
+_LONG_SENTENCE = 400
+_CHOICES = ("k", "retrieval", "stages", "recipe", "split", "passage_size")
 
 
 def open_plan(
@@ -57,41 +58,54 @@ def open_plan(
     declared = None if schema is None else load_schema(schema)
     column = Retriever(encoder=method.encoder).column
     pool = None if examples is None else open_pool(examples, column)
-    declared = declared or infer_schema(pool.uses if pool else Counter())
-    asked = task_for(task, declared)
+    plan = Plan(declared, task, pool, method, backend)
     if pool:
-        _check_examples(pool, declared, asked)
-    return Plan(declared, asked, pool, method, backend)
+        _check_examples(pool, plan.schema, plan.task)
+    return plan
+
+
+class Legacy(NamedTuple):
+    """What a job that is under way keeps, and no option can ask for."""
+
+    version: int = PROMPT_VERSION
+    infers_values: bool = True
+    sizes_passages: bool = True
+    passage_stages: int | None = None
 
 
 class Plan:
     def __init__(
         self,
-        schema: Schema,
-        task: Task,
+        declared: Schema | None,
+        task: TaskName | None,
         examples: Pool | None,
         method: Method,
         backend: Backend,
-        version: int = PROMPT_VERSION,
+        legacy: Legacy | None = None,
     ) -> None:
-        self.schema, self.task, self.method, self._version = schema, task, method, version
-        self._with = cache(partial(Plan, schema, task, examples, backend=backend))
+        self.method, self._legacy = method, (legacy := legacy or Legacy())
+        self._with = cache(partial(Plan, declared, task, examples, backend=backend))
+        uses = examples.uses if examples else Counter()
+        self.schema = declared or infer_schema(uses, with_values=legacy.infers_values)
+        self.task = task_for(task, self.schema)
         self.pool = examples
         self.retriever = self._choose_retriever()
-        self.pool = examples and narrowed(examples, task, self.retriever.column)
-        self.splitter = Splitter(
-            method.split or "sentence", task.events_given, version == 1, self.retriever.column
-        )
+        self.pool = examples and narrowed(examples, self.task, self.retriever.column)
+        self.splitter = self._choose_splitter(backend)
         recipe = PaperRecipe if method.recipe == "paper" else CompactRecipe
         size = len(self.pool or ())
         self.k = min(recipe.default_k(size) if method.k is None else method.k, size)
-        self.recipe = recipe(
-            self.schema, self.task, self.pool if self.pool and self.k else (), version=version
-        )
+        shown = self.pool if self.pool and self.k else ()
+        self.recipe = recipe(self.schema, self.task, shown, version=legacy.version)
         if self.k in (0, size) and recipe is CompactRecipe:
             # Every prompt gets every example, so one order serves all of them, and can be cached.
             self.retriever = replace(self.retriever, retrieval="fixed")
-        self.stages = self._choose_stages(backend.header_is_free)
+        choose = partial(choose_stages, method.stages, self.recipe, self.k, backend.header_is_free)
+        self.stages = choose()
+        passage_size = self.splitter.passage_size
+        self._passage_stages = passage_size and (
+            legacy.passage_stages or min(self.stages, choose(passage_size))
+        )
 
     def open_search(self) -> Search:
         assert self.pool
@@ -102,21 +116,17 @@ class Plan:
 
     def resuming(self, stored: Json) -> Plan:
         """For a job that is under way. Its settings stand wherever the user has made no choice."""
-        now, method = self.settings(), self.method
-        left_open = [name for name in _CHOICES if getattr(method, name) in (None, "auto")]
-        is_same_job = all(
-            orjson.dumps(stored[name]) == orjson.dumps(now[name]) for name in ("schema", "task", "examples")
-        )
-        if is_same_job and (kept := [name for name in left_open if stored[name] != now[name]]):
-            log.info(
-                "This job goes on with its own %s", ", ".join(f"{name} ({stored[name]})" for name in kept)
-            )
-            values = stored | {"retrieval": stored["retrieval"].split()[0]}
-            method = replace(method, **{name: values[name] for name in left_open})
         version = stored["prompt version"] or PROMPT_VERSION
-        return (
-            self if (method, version) == (self.method, self._version) else self._with(method, version=version)
-        )
+        method, legacy = self.method, Legacy(version)
+        now = self.settings()
+        if now["schema"] != stored["schema"]:
+            legacy = legacy._replace(infers_values=False)
+            now = self._with(method, legacy=legacy).settings()
+        if all(
+            orjson.dumps(stored[name]) == orjson.dumps(now[name]) for name in ("schema", "task", "examples")
+        ):
+            method, legacy = _with_stored_choices(method, legacy, stored, now)
+        return self if (method, legacy) == (self.method, self._legacy) else self._with(method, legacy=legacy)
 
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
@@ -130,27 +140,26 @@ class Plan:
             "stages": self.stages,
             "recipe": self.method.recipe or "compact",
             "split": self.splitter.split,
-            "prompt version": self._version,
+            "passage size": self.splitter.passage_size,
+            "passage stages": self._passage_stages,
+            "prompt version": self._legacy.version,
         }
 
     def picks(self, pieces: Sequence[Record], search: Search) -> list[list[int]]:
-        """The examples for each piece, nearest first. No sentence is its own example."""
+        """The examples for each piece, nearest first."""
         assert self.pool
-        by_type = self.task.events_given and self.retriever.retrieval == "hybrid"
-        found = search.search(pieces, self.k * (_SAME_TYPE_REACH if by_type else 1) + 1)
-        found = [
-            self.pool.without_text(picks, piece.text) for picks, piece in zip(found, pieces, strict=True)
-        ]
-        if by_type:
-            found = [self._same_type_first(picks, piece) for picks, piece in zip(found, pieces, strict=True)]
-        return [picks[: self.k] for picks in found]
+        return Picker(self.pool, self.recipe, search, self.retriever.retrieval, self.k).picks(pieces)
+
+    def stages_for(self, piece: Record) -> int:
+        is_long = isinstance(piece, Passage) and len(piece.text) > _LONG_SENTENCE
+        return (is_long and self._passage_stages) or self.stages
 
     def first_prompt(self, piece: Record, picks: Sequence[int]) -> Prompt:
         if piece.events:
-            return self.recipe.arguments(piece.text, picks, piece.events[0])
-        write = self.recipe.first_stage if self.stages == 2 else self.recipe.extraction
+            return self.recipe.arguments(piece, picks, piece.events[0])
+        write = self.recipe.first_stage if self.stages_for(piece) == 2 else self.recipe.extraction
         shared = self.retriever.retrieval == "fixed" and picks == list(range(self.k))
-        return write(piece.text, picks, shared=shared)
+        return write(piece, picks, shared=shared)
 
     def unknown_event(self, piece: Record) -> Problem | None:
         if piece.events and not self.schema.find("events", piece.events[0].type):
@@ -159,11 +168,12 @@ class Plan:
             return Problem("unknown-class", piece.events[0].type, *where)
         return None
 
-    def _same_type_first(self, picks: list[int], piece: Record) -> list[int]:
-        wanted = [self.schema.find("events", event.type) for event in piece.events or ()]
-        return sorted(
-            picks, key=lambda at: all(c not in wanted for c, _ in self.recipe.items(self.recipe.example(at)))
-        )
+    def _choose_splitter(self, backend: Backend) -> Splitter:
+        method, legacy = self.method, self._legacy
+        suits_passages = method.passage_size or (backend.reads_passages and method.recipe != "paper")
+        split = method.split or ("passage" if suits_passages else "sentence")
+        size = method.passage_size or PASSAGE_SIZE if split == "passage" and legacy.sizes_passages else None
+        return Splitter(split, self.task.events_given, legacy.version == 1, self.retriever.column, size)
 
     def _choose_retriever(self) -> Retriever:
         method = self.method
@@ -177,31 +187,26 @@ class Plan:
             retrieval, method.encoder or defaults.encoder, method.anonymiser or defaults.anonymiser
         )
 
-    def _choose_stages(self, header_is_free: bool) -> int:
-        if self.method.stages == 2 and not self.task.allows_two_stages:
-            raise InputError("ed and eae have one stage only")
-        if self.method.stages != "auto":
-            return self.method.stages
-        if not self.task.allows_two_stages:
-            return 1
-        one, two = (fmean(costs) for costs in zip(*self._sample_costs(header_is_free), strict=True))
-        return 2 if two < _WORTH_A_SECOND_CALL * one else 1
 
-    def _sample_costs(self, header_is_free: bool) -> Iterator[tuple[float, float]]:
-        """The tokens of one stage and of two, for some of the examples taken as input."""
-        recipe, size = self.recipe, len(self.recipe.pool)
-
-        def tokens(prompt: Prompt) -> float:
-            free = header_is_free and prompt.header_is_shared and len(prompt.header) < 12_000
-            return chat_tokens(prompt) - free * estimate_tokens(prompt.header)
-
-        for at in range(0, size, size // 8 + 1) if size else [0]:
-            picks = [(at + step) % size for step in range(self.k)]
-            text = recipe.example(at).text if size else "A sentence of the usual length. " * 4
-            names = {cls.name for pick in picks[:2] for cls, _ in recipe.items(recipe.example(pick))}
-            classes = tuple(cls for cls in recipe.classes if cls.name in names) or recipe.classes[-2:]
-            two = tokens(recipe.first_stage(text, picks)) + tokens(recipe.second_stage(text, picks, classes))
-            yield tokens(recipe.extraction(text, picks)), two
+def _with_stored_choices(method: Method, legacy: Legacy, stored: Json, now: Json) -> tuple[Method, Legacy]:
+    """A job's own settings, wherever the user has made no choice."""
+    values = {name: stored.get(name.replace("_", " ")) for name in _CHOICES}
+    left_open = [name for name in _CHOICES if getattr(method, name) in (None, "auto")]
+    if method.passage_size and stored["split"] != "passage":  # That size is a choice of passages.
+        left_open = [name for name in left_open if name != "split"]
+    if method.split not in (None, "passage"):
+        left_open.remove("passage_size")
+    shown = {name.replace("_", " "): values[name] for name in left_open if values[name] is not None}
+    if kept := [f"{name} ({value})" for name, value in shown.items() if value != now[name]]:
+        log.info("This job goes on with its own %s", ", ".join(kept))
+        values["retrieval"] = stored["retrieval"].split()[0]
+        chosen: Json = {name: values[name] for name in left_open}
+        method = replace(method, **chosen)
+    if stored["split"] == "passage" and not (values["passage_size"] or method.passage_size):
+        legacy = legacy._replace(sizes_passages=False)
+    if "stages" in left_open and (kept or stored.get("passage stages") != now["passage stages"]):
+        legacy = legacy._replace(passage_stages=stored.get("passage stages"))
+    return method, legacy
 
 
 def _check_examples(pool: Pool, schema: Schema, task: Task) -> None:

@@ -26,6 +26,8 @@ class Backend(ABC):
     """For a forecast, where the model runs on our own machine."""
     header_is_free = False
     """Whether a header that prompts share is computed only once."""
+    reads_passages = False
+    """Whether it gets several sentences in a call, unless the user says otherwise."""
     on_rate_limits: Callable[[Iterable[RateLimit]], None]
 
     def __init__(self, name: str, endpoint: str, fields: str = "{}") -> None:
