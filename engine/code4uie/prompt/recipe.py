@@ -8,11 +8,17 @@ from typing import Any
 import orjson
 
 from code4uie.prompt.form import Prompt
+from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import EventMention, Mention, Record
 from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
+from code4uie.split import Passage
 from code4uie.task import Task
 
 MAX_ANSWER_TOKENS = 4_096
+ABOUT_VALUES = (
+    "# A value() is not copied: work it out and write it in its type, "
+    'a date as "YYYY-MM-DD", or None if the text does not say.'
+)
 
 
 class Recipe(ABC):
@@ -26,8 +32,10 @@ class Recipe(ABC):
         self.schema, self.task, self.pool, self.version = schema, task, pool, version
         self.classes = schema.of_kind(*task.kinds)
         self.module = BASE_OF_KIND[task.kinds[0]] if len(task.kinds) == 1 else "Schema"
+        self.has_values = any(c.values for c in schema.needed_by(self.classes, with_roles=task.with_roles))
         self._every_name = tuple(cls.name for cls in self.classes)
         self._header = lru_cache(maxsize=512)(self._write_header)
+        self.example_tokens = lru_cache(maxsize=20_000)(self._count_tokens)
         self.example = lru_cache(maxsize=2_000)(pool.__getitem__)
 
     @staticmethod
@@ -36,19 +44,19 @@ class Recipe(ABC):
         """How many of this many examples go into a prompt."""
 
     @abstractmethod
-    def extraction(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def extraction(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         """The one-stage prompt. `shared` says that every sentence gets these same picks."""
 
     @abstractmethod
-    def first_stage(self, text: str, picks: Sequence[int], *, shared: bool = False) -> Prompt:
+    def first_stage(self, piece: Record, picks: Sequence[int], *, shared: bool = False) -> Prompt:
         """Asks for an import statement."""
 
     @abstractmethod
-    def second_stage(self, text: str, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
+    def second_stage(self, piece: Record, picks: Sequence[int], classes: tuple[Class, ...]) -> Prompt:
         """Shows only the imported classes."""
 
     @abstractmethod
-    def arguments(self, text: str, picks: Sequence[int], event: EventMention) -> Prompt:
+    def arguments(self, piece: Record, picks: Sequence[int], event: EventMention) -> Prompt:
         """Asks for the arguments of an event whose type and trigger are given."""
 
     @abstractmethod
@@ -56,8 +64,20 @@ class Recipe(ABC):
         """The example's labels, as the model should write them."""
 
     @abstractmethod
-    def _write_header(self, names: tuple[str, ...], has_shots: bool = True) -> str:
+    def _write_header(self, names: tuple[str, ...], has_shots: bool, for_passage: bool) -> str:
         """The definitions of these classes, and of those that they need."""
+
+    def _about_repeats(self, for_passage: bool) -> str:
+        is_needed = for_passage and "entities" in self.task.kinds
+        return "\n# List an entity again each time that the text names it." * is_needed
+
+    def context(self, piece: Record) -> str:
+        """The lines that come before a passage's question."""
+        if not (isinstance(piece, Passage) and piece.context):
+            return ""
+        has_links = self.task.with_roles and self.task.kinds != ("entities",)
+        note = "# Earlier in the document. List nothing from it" + ", but links may point into it" * has_links
+        return f"{note}.\ncontext = {quote(' [...] '.join(text for _, text in piece.context))}\n"
 
     def call(self, cls: Class, item: Any) -> str:
         """An entity, relation or event as the model should write it."""
@@ -67,7 +87,7 @@ class Recipe(ABC):
             ends = zip(cls.roles, item.mentions(), strict=True)
             values = [self.END.format(role=role.name, filler=self._filler(role, end)) for role, end in ends]
         else:
-            values = [self.TRIGGER.format(quote(item.trigger.text))]
+            values = [self.TRIGGER.format(quote(item.trigger.text))] if cls.has_trigger else []
             for role in cls.roles if self.task.with_roles else ():
                 mentions = (a.mention for a in item.arguments if cls.field(a.role) is role)
                 if fillers := sorted(mentions, key=_position):
@@ -78,8 +98,17 @@ class Recipe(ABC):
         """The example's labels that the task asks for and the schema knows, in reading order."""
         for kind in self.task.kinds:
             for item in sorted(getattr(example, kind) or (), key=_position):
-                if cls := self.schema.find(kind, item.type):
+                cls = self.schema.find(kind, item.type)
+                if cls and (kind != "events" or item.trigger or not cls.has_trigger):
                     yield cls, item
+
+    def _count_tokens(self, pick: int) -> int:
+        example = self.example(pick)
+        return estimate_tokens(example.text) + estimate_tokens(self.answer(example))
+
+    def classes_in(self, picks: Sequence[int]) -> tuple[Class, ...]:
+        names = {cls.name for pick in picks for cls, _ in self.items(self.example(pick))}
+        return tuple(cls for cls in self.classes if cls.name in names)
 
     def imports(self, example: Record) -> str:
         return ", ".join(dict.fromkeys(cls.name for cls, _ in self.items(example))) or "None"
@@ -107,14 +136,16 @@ class Recipe(ABC):
         stated = {field.name for field, _ in values}
         values += [(field, None) for field in cls.attributes if field.name not in stated]
         for field, value in values:
-            if value != field.default and (value is not None or self.version > 1):
+            is_shown_null = field.type and field.name in stated
+            if is_shown_null or (value != field.default and (value is not None or self.version > 1)):
                 yield f"{field.name}={literal(value)}"
 
     def room(self, text: str) -> int:
         """Tokens for an answer. Quotas and budgets reserve all of it, so it is ample but not huge."""
         size = len(text.encode())
         flat = self.task.kinds == ("entities",) or not self.task.with_roles
-        return min(96 + size if flat else 192 + size * 3 // 2, MAX_ANSWER_TOKENS)
+        room = 96 + size if flat else 192 + size * 3 // 2
+        return min(room * (1 + self.has_values), MAX_ANSWER_TOKENS)
 
 
 def quote(text: str) -> str:
@@ -130,11 +161,11 @@ def annotation(field: Role | Attribute) -> str:
     if isinstance(field, Role):
         return " | ".join(field.types) or "Entity"
     type_ = "bool" if field.is_flag else f"Literal[{', '.join(map(literal, field.choices))}]"
-    return f"{type_} = {literal(field.default)}"
+    return f"{type_ if field.choices else field.type} = {'value()' if field.type else literal(field.default)}"
 
 
-def marked(text: str, trigger: Mention) -> str:
-    return f"{text[: trigger.start]}**{trigger.text}**{text[trigger.end :]}"
+def marked(text: str, trigger: Mention | None) -> str:
+    return f"{text[: trigger.start]}**{trigger.text}**{text[trigger.end :]}" if trigger else text
 
 
 def _position(item: Any) -> list[tuple[int, int]]:
