@@ -1,5 +1,6 @@
 """The docs' commands and code run, against the simulator, in the order that a reader meets them."""
 
+import csv
 import json
 import os
 import re
@@ -47,6 +48,43 @@ def test_the_tutorial_and_the_pages_that_build_on_it(tmp_path, monkeypatch):
             shell("".join(blocks(page, "sh")), tmp_path)
         exec(blocks("docs/python.md", "python")[0].replace("base_url=None", f"base_url={server.url!r}"), {})
     assert {record.id for record in Files("drugs.jsonl")} == {"notes/first.txt", "notes/second.txt"}
+
+
+REPLIES = {
+    "Tylenol": 'Reaction(drug=["Tylenol"], effect=["jaundice"], dose_mg=1000, onset="2024-03-03")',
+    "Codeine": 'Reaction(drug=["Codeine"], effect=["nausea", "rash"], dose_mg=None, onset=None)',
+    "Monday": """Organization("Red Fox", name="Red Fox"), Organization("Acme Corp.", name="Acme"),
+        Attack("broke into", attacker=[Organization("Red Fox")], victim=[Organization("Acme Corp.")])""",
+    "Oslo": """Organization("RedFox", name="Red Fox"), Organization("Oslo Airport", name="Oslo Airport"),
+        Organization("ACME", name="Acme"), Organization("Blue Owl", name="Blue Owl"),
+        Attack("locked", attacker=[Organization("RedFox")], victim=[Organization("Oslo Airport")]),
+        Attack("hit", attacker=[Organization("Blue Owl")], victim=[Organization("ACME")])""",
+}
+
+
+def follow(page, folder):
+    def answer(request):
+        return f"result = [{''.join(reply for word, reply in REPLIES.items() if word in request.question)}]"
+
+    (folder / "schema.py").write_text(blocks(page, "python")[0])
+    with Simulator(answer=answer) as server:
+        shell("".join(blocks(page, "sh")), folder, MODEL=f"--model openai:gpt-6-luna --base-url {server.url}")
+
+
+def test_reports_become_the_table_that_the_page_shows(tmp_path):
+    follow(page := "docs/reports-to-table.md", tmp_path)
+    lines = re.findall(r"^\| (.*) \|$", (ROOT / page).read_text(), re.MULTILINE)
+    shown = [[cell.strip() for cell in line.split("|")] for line in lines]
+    with (tmp_path / "reactions.csv").open(encoding="utf-8-sig") as file:
+        assert sorted(row[: len(shown[0])] for row in csv.reader(file)) == sorted(shown)
+
+
+def test_articles_become_a_graph_that_answers_as_the_page_shows(tmp_path, monkeypatch, capsys):
+    pytest.importorskip("networkx")
+    follow(page := "docs/articles-to-graph.md", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(page, "python")[1], {})
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(blocks(page, "text")[0].splitlines())
 
 
 @pytest.mark.parametrize("page", ["docs/schemas.md", "docs/models.md", "docs/testing.md"])
