@@ -90,7 +90,7 @@ def run(extractor: code4uie.Extractor, documents: Any, output: str | None, **opt
         stdout.flush()
 
     # A job makes many short-lived objects and next to no cycles, so frequent collections are wasted.
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(200_000, 20, 100)
     # Libraries print to stdout, which is the results' alone.
     with redirect_stdout(sys.stderr), progress.shown() as show:
         summary = extractor.run(
