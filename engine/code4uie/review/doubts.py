@@ -24,7 +24,6 @@ _OTHER = "a rarer type"
 _UNMARKED = 0
 _BESIDE_CONFIDENCE = 0.25
 """What an unmarked word weighs, where items have confidences."""
-_AGG = max
 _SPAN, _LINK, _NORM = 1, 0, 0
 
 
@@ -88,7 +87,7 @@ class _Tagged:
 
     def marked(self) -> Found:
         chances = self._wrong.tolist()
-        judged = ((where, _AGG(chances[where] or [0])) for where in self._ranges)
+        judged = ((where, max(chances[where], default=0)) for where in self._ranges)
         for at, (item, name, spans) in self._marks:
             its = [(span, label, *next(judged)) for span, label in spans]
             if item.source == "person":

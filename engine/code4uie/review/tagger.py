@@ -67,9 +67,10 @@ def _smoothed_counts(feature: np.ndarray, labels: np.ndarray, prior: np.ndarray)
     """For each word, how often the other words with its value of the feature have each label."""
     table = np.zeros((feature.max() + 1, prior.shape[-1]), np.float32)
     np.add.at(table.ravel(), feature * prior.shape[-1] + labels, np.float32(1))
-    counts = table.take(feature, axis=0)
+    counts: np.ndarray = table.take(feature, axis=0)
     counts[np.arange(len(labels)), labels] -= 1
-    return counts + _SMOOTHING * prior
+    counts += _SMOOTHING * prior
+    return counts
 
 
 def _shape(word: str) -> str:
@@ -84,4 +85,5 @@ def _numbered(values: Iterable[Hashable]) -> np.ndarray:
 
 
 def _both(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+    pairs: np.ndarray = one * (other.max() + 1) + other
+    return np.unique_inverse(pairs).inverse_indices

@@ -35,4 +35,4 @@ def difference(a: Sequence[Score], b: Sequence[Score]) -> Difference:
 
 def _gain(totals: np.ndarray) -> np.ndarray:
     f1 = 200 * totals[..., ::2] / np.maximum(totals[..., 1::2], 1)
-    return f1[..., 1] - f1[..., 0]
+    return np.diff(f1)[..., 0]
