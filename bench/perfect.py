@@ -85,7 +85,9 @@ class PerfectModel:
 
     def _find(self, text: str) -> tuple[Record, int, int]:
         """A whole document, if one has this text, or else the first that holds it."""
-        places = self._by_opening[text[:_OPENING]] if len(text) >= _OPENING else chain(*self._by_opening.values())
+        places = (
+            self._by_opening[text[:_OPENING]] if len(text) >= _OPENING else chain(*self._by_opening.values())
+        )
         places = [(record, start) for record, start in places if record.text.startswith(text, start)]
         record, start = min(places, key=lambda place: place[0].text != text)
         return record, start, start + len(text)

@@ -83,11 +83,13 @@ def run_peer(
     tpm: int | None = None,
     output: Path | None = None,
     model: str = "simulated",
+    chunk_chars: int | None = None,
 ) -> PeerRun:
     """Have a peer find the entities in `documents`, one request each, with all of `examples` in the prompt.
 
     Both are JSONL files of records. The peer is told `rpm` and `tpm` where it has such options. Only
-    LangExtract writes `output`. What the peer printed is left in its environment's folder, as last-run.log.
+    LangExtract writes `output`, and cuts documents into requests of `chunk_chars`. What the peer printed is
+    left in its environment's folder, as last-run.log.
     """
     if name not in ANSWERS:
         raise ValueError(f"{name} is not one of: {', '.join(ANSWERS)}")
@@ -100,6 +102,7 @@ def run_peer(
         report = Path(home, "report.json")
         paths = {"documents": documents, "examples": examples, "output": output, "report": report}
         job = {"url": url, "model": model, "concurrency": concurrency, "rpm": rpm, "tpm": tpm}
+        job["chunk_chars"] = chunk_chars
         job |= {key: path and str(path.resolve()) for key, path in paths.items()}
         # A fresh home, so that nothing cached by one run helps the next.
         env = {key: os.environ[key] for key in _INHERITED if key in os.environ} | _OFFLINE | {"HOME": home}

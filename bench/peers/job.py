@@ -28,6 +28,7 @@ class Job:
     rpm: int | None
     tpm: int | None
     output: str | None
+    chunk_chars: int | None
 
     @cached_property
     def instruction(self) -> str:

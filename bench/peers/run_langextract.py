@@ -18,7 +18,7 @@ def run(job: Job) -> int:
         base_url=job.url,
         temperature=0,
         max_workers=job.concurrency,
-        max_output_tokens=MAX_TOKENS,
+        max_output_tokens=MAX_TOKENS + (job.chunk_chars or 0),
     )
     results = lx.extract(
         [lx.data.Document(row["text"], document_id=str(n)) for n, row in enumerate(job.documents)],
@@ -26,7 +26,7 @@ def run(job: Job) -> int:
         examples=[to_example(example) for example in job.examples],
         model=model,
         use_schema_constraints=False,
-        max_char_buffer=1_000_000,  # Never split a document.
+        max_char_buffer=job.chunk_chars or 1_000_000,
         max_workers=job.concurrency,
         batch_length=4 * job.concurrency,
         show_progress=False,

@@ -1,8 +1,9 @@
 """Which occurrence is meant, when a string occurs more than once."""
 
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Container, Iterable, Mapping, Sequence
+from heapq import nsmallest
+from itertools import accumulate, repeat
 
 from code4uie.split import Span
 
@@ -13,6 +14,7 @@ _REACH = 4  # How many occurrences are tried on each side of a neighbouring ment
 _INSIDE_ANOTHER = 1
 _OUT_OF_ORDER = 3
 _SAME_SPAN_AGAIN = 4
+_NO_DOUBT: Mapping[Span, int] = {}
 
 
 def gap(one: Span, other: Span) -> int:
@@ -27,18 +29,24 @@ def around(spans: Sequence[Span], anchor: Span) -> Sequence[Span]:
     return spans[max(0, at - _REACH) : at + _REACH]
 
 
-def in_reading_order(options: Sequence[Sequence[Span]]) -> list[Span]:
-    """One span from each list: as far as possible in order, distinct, and outside longer mentions."""
+def in_reading_order(
+    options: Sequence[Sequence[Span]], doubts: Sequence[Mapping[Span, int]] = ()
+) -> list[Span]:
+    """One span from each list: as far as possible in order, distinct, and outside longer mentions.
+
+    `doubts` has, for each list, what else speaks against each of its spans.
+    """
     if sum(map(len, options)) == len(options):
         return [spans[0] for spans in options]
     inside = _nested({id(spans): spans for spans in options}.values())
     costs: dict[Span, int] = {(-1, -1): 0}
     trail: list[dict[Span, Span]] = []
-    for spans in options:
+    for spans, doubt in zip(options, doubts or repeat(_NO_DOUBT), strict=False):
         steps = []
-        for span in {*spans[:_REACH], *(span for last in costs for span in around(spans, last))}:
+        likeliest = nsmallest(_REACH, spans, key=doubt.__getitem__) if doubt else spans[:_REACH]
+        for span in {*likeliest, *(span for last in costs for span in around(spans, last))}:
             cost, last = min((cost + _step(last, span), last) for last, cost in costs.items())
-            steps.append((cost + _INSIDE_ANOTHER * (span in inside), span, last))
+            steps.append((cost + _INSIDE_ANOTHER * (span in inside) + doubt.get(span, 0), span, last))
         steps = sorted(steps)[:_BEAM]
         costs = {span: cost for cost, span, _ in steps}
         trail.append({span: last for _, span, last in steps})

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Container, Sequence
 from itertools import groupby
 
-from code4uie.ground.choose import around, closest, gap
+from code4uie.ground.choose import around, gap, in_reading_order
 from code4uie.ground.find import Finder
 from code4uie.ground.placer import Placer
 from code4uie.options import MAX_PASSAGE_SIZE
@@ -16,6 +16,8 @@ from code4uie.records import EventMention, Mention
 from code4uie.split import Passage, Span
 
 _STRETCH = 4 * MAX_PASSAGE_SIZE
+_ELSEWHERE = 2
+"""An argument in another sentence speaks against a trigger, though less than the reply's order does."""
 
 
 class PassagePlacer(Placer):
@@ -61,15 +63,21 @@ class PassagePlacer(Placer):
         return pair
 
     def _anchor(self, event: EventMention) -> list[Span] | None:
-        """Only the occurrences whose sentence is nearest to the event's arguments."""
-        if not (spans := super()._anchor(event)):
-            return spans
-        arguments = [found for a in event.arguments if (found := self._find_end(a.mention))]
-        if not (event.trigger or self._stated(event)) and all(found[-1][0] < 0 for found in arguments):
-            return None
-        apart = [sum(_sentences_apart(span, found) for found in arguments) for span in spans]
-        least = min(apart)
-        return [span for span, distance in zip(spans, apart, strict=True) if distance == least]
+        spans = super()._anchor(event)
+        is_bare = spans and not (event.trigger or self._stated(event))
+        return None if is_bare and all(found[-1][0] < 0 for found in self._arguments_of(event)) else spans
+
+    def _in_order(self, options: list[tuple[EventMention, list[Span]]]) -> list[Span]:
+        doubts = []
+        for event, spans in options:
+            arguments = self._arguments_of(event) if len(spans) > 1 else []
+            doubts.append(
+                {span: _ELSEWHERE * sum(_is_elsewhere(a, span) for a in arguments) for span in spans}
+            )
+        return in_reading_order([spans for _, spans in options], doubts)
+
+    def _arguments_of(self, event: EventMention) -> list[list[Span]]:
+        return [found for argument in event.arguments if (found := self._find_end(argument.mention))]
 
     def _beside(self, spans: list[Span], in_order: Span) -> Sequence[Span]:
         return [span for span in around(spans, in_order) if _sentence(span) == _sentence(in_order)]
@@ -94,6 +102,5 @@ def _sentence(span: Span) -> int:
     return span[0] // _STRETCH
 
 
-def _sentences_apart(span: Span, others: list[Span]) -> int:
-    nearest = span if span in others else closest(others, span)
-    return abs(_sentence(nearest) - _sentence(span))
+def _is_elsewhere(argument: list[Span], anchor: Span) -> bool:
+    return all(_sentence(span) != _sentence(anchor) for span in around(argument, anchor))

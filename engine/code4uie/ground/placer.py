@@ -48,7 +48,7 @@ class Placer:
 
     def events(self, events: Sequence[EventMention]) -> Iterator[EventMention]:
         options = [(event, anchor) for event in events if (anchor := self._anchor(event)) is not None]
-        in_order = iter(in_reading_order([spans for _, spans in options if spans]))
+        in_order = iter(self._in_order([(event, spans) for event, spans in options if spans]))
         # Triggers take turns among themselves. An argument may anchor many events, so only their repeats do.
         rivals: defaultdict[object, dict[Span, list[EventMention]]] = defaultdict(dict)
         for event, spans in options:
@@ -87,6 +87,9 @@ class Placer:
         self, heads: list[Span], tails: list[Span], used: Container[object]
     ) -> tuple[Span, Span] | None:
         return closest_pair(heads, tails, used)
+
+    def _in_order(self, options: list[tuple[EventMention, list[Span]]]) -> list[Span]:
+        return in_reading_order([spans for _, spans in options])
 
     def _beside(self, spans: list[Span], in_order: Span) -> Sequence[Span]:
         """The occurrences that may overrule the one which the reply's order points to."""
