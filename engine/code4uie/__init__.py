@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from code4uie.records import Record
 
 if TYPE_CHECKING:
+    from code4uie.api.corrections import apply_corrections
     from code4uie.api.evaluate import evaluate
     from code4uie.api.extractor import Extractor
     from code4uie.api.files import build_index, convert
-    from code4uie.api.view import write_viewer
+    from code4uie.api.view import write_review, write_viewer
     from code4uie.errors import CallFailed, Code4UIEError, InputError, JobStopped
     from code4uie.job.inputs import Files
     from code4uie.job.summary import job_status
@@ -29,18 +30,20 @@ __all__ = [
     "Method",
     "Record",
     "Relation",
+    "apply_corrections",
     "build_index",
     "convert",
     "evaluate",
     "job_status",
     "role",
+    "write_review",
     "write_viewer",
 ]
 
 # Lightest first. A name is imported when it is first used, so that the CLI starts quickly.
 _HOMES = (
     *("errors", "options", "schema.classes", "api.files", "api.evaluate", "api.view"),
-    *("job.inputs", "job.summary", "api.extractor"),
+    *("api.corrections", "job.inputs", "job.summary", "api.extractor"),
 )
 
 

@@ -4,18 +4,22 @@ import logging
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 
 import orjson
 
 from code4uie.errors import InputError
-from code4uie.records import Json, Record
+from code4uie.records import KINDS, Json, Record
 from code4uie.store.database import Database, state_folder
 from code4uie.store.documents import TEXT_DIGEST, Version
 
 log = logging.getLogger("code4uie")
+
+CORRECTED = -1
+"""In place of a line's checksum, where a person has checked it. No line matches, so it counts as edited."""
 
 _BOM = b"\xef\xbb\xbf"
 _ADD = """REPLACE INTO documents (id, line_crc, unanswered, fingerprint, content, file, is_whole_file)
@@ -95,6 +99,30 @@ class ResultsFile:
             self._db.set_fact("results", [self._size, self._crc])
         self._db.commit()
         return gone
+
+    def correct(self, corrections: Mapping[str, Record]) -> int:
+        """Put a person's labels in their documents' lines, all or none. Returns how many lines changed."""
+        replaced: list[bytes] = []
+
+        def lines() -> Iterator[bytes]:
+            absent = dict(corrections)
+            for line, fields in self._read():
+                if fields and (correction := corrections.get(fields["id"])):
+                    absent.pop(correction.id, None)
+                    if (new := _corrected(fields, correction)) != fields:
+                        replaced.append(line)
+                        line = orjson.dumps(new, option=orjson.OPT_APPEND_NEWLINE)
+                yield line
+            if absent:
+                raise InputError(f"{self._path} has no document {next(iter(absent))!r}, so nothing is applied")
+            self._displace(*replaced)
+
+        self._rewrite(lines())
+        # The next run finds the file changed, reads it, and takes each of these lines as answered.
+        self._db.executemany("UPDATE documents SET line_crc = ? WHERE id = ?", zip(repeat(CORRECTED), corrections))
+        self._db.execute("DELETE FROM facts WHERE name = 'results'")
+        self._db.commit()
+        return len(replaced)
 
     def _settled_lines(self) -> Iterator[bytes]:
         query = """SELECT new.fingerprint, new.content, new.file, line, line_crc, old.file
@@ -187,10 +215,10 @@ class ResultsFile:
                     )
                 yield line, fields
 
-    def _displace(self, line: bytes) -> bytes:
-        """Keep a line aside. Returns what is left of it in the results: nothing."""
+    def _displace(self, *lines: bytes) -> bytes:
+        """Keep lines aside. Returns what is left of them in the results: nothing."""
         with self.displaced.open("ab") as file:
-            file.write(line.rstrip(b"\n") + b"\n")
+            file.writelines(line.removeprefix(_BOM).rstrip(b"\n") + b"\n" for line in lines)
         return b""
 
     def _rewrite(self, lines: Iterator[bytes]) -> None:
@@ -215,6 +243,18 @@ class ResultsFile:
 def results_in(path: Path) -> Iterator[Json]:
     with path.open("rb") as file:
         yield from filter(None, map(_fields, file))
+
+
+def _corrected(result: Json, correction: Record) -> Json:
+    """The result keeps its `meta`, any field of the user's own, and the kinds that the person did not label."""
+    if result["text"] != correction.text:
+        raise InputError(
+            f"document {correction.id!r} has one text in the results and another in the corrections, "
+            "so nothing is applied. Check it again in a new page, or delete its line from the corrections"
+        )
+    labels = {kind: items for kind, items in correction.to_json().items() if kind in KINDS}
+    is_whole = all(kind in labels for kind in KINDS if kind in result)
+    return result | labels | ({"problems": []} if is_whole else {})
 
 
 def _fields(line: bytes) -> Json | None:

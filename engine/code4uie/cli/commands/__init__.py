@@ -8,6 +8,8 @@ PURPOSES = {
     "convert": "any labelled format to records, and records to tables and other formats",
     "status": "how a running or stopped job stands",
     "view": "write results as one offline HTML page",
+    "review": "write a page of the documents most worth checking, to correct them in",
+    "apply": "put the corrections that a page saved into the results",
     "bench": "measure your job at several widths, and name the one to use",
     "schemas": "list the ready-made schemas, or print one",
 }
