@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from code4uie.job.inputs import Files
     from code4uie.job.summary import job_status
     from code4uie.options import Limits, Method
-    from code4uie.schema.classes import Entity, Event, Relation, role
+    from code4uie.schema.classes import Entity, Event, Relation, role, value
 
 __all__ = [
     "CallFailed",
@@ -37,6 +37,7 @@ __all__ = [
     "job_status",
     "role",
     "write_review",
+    "value",
     "write_viewer",
 ]
 
