@@ -36,8 +36,8 @@ __all__ = [
     "evaluate",
     "job_status",
     "role",
-    "write_review",
     "value",
+    "write_review",
     "write_viewer",
 ]
 

@@ -114,12 +114,16 @@ class ResultsFile:
                         line = orjson.dumps(new, option=orjson.OPT_APPEND_NEWLINE)
                 yield line
             if absent:
-                raise InputError(f"{self._path} has no document {next(iter(absent))!r}, so nothing is applied")
+                raise InputError(
+                    f"{self._path} has no document {next(iter(absent))!r}, so nothing is applied"
+                )
             self._displace(*replaced)
 
         self._rewrite(lines())
         # The next run finds the file changed, reads it, and takes each of these lines as answered.
-        self._db.executemany("UPDATE documents SET line_crc = ? WHERE id = ?", zip(repeat(CORRECTED), corrections))
+        self._db.executemany(
+            "UPDATE documents SET line_crc = ? WHERE id = ?", zip(repeat(CORRECTED), corrections)
+        )
         self._db.execute("DELETE FROM facts WHERE name = 'results'")
         self._db.commit()
         return len(replaced)
@@ -246,7 +250,7 @@ def results_in(path: Path) -> Iterator[Json]:
 
 
 def _corrected(result: Json, correction: Record) -> Json:
-    """The result keeps its `meta`, any field of the user's own, and the kinds that the person did not label."""
+    """The result keeps its `meta`, the user's own fields, and the kinds that the person did not label."""
     if result["text"] != correction.text:
         raise InputError(
             f"document {correction.id!r} has one text in the results and another in the corrections, "

@@ -1,51 +1,72 @@
-"""Results to look at: one offline HTML page, or one document in a notebook."""
+"""Results to look at and correct: one offline HTML page, or one document in a notebook."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
+from code4uie.errors import InputError
 from code4uie.export.staging import staged
-from code4uie.records import Record
-from code4uie.score import Evaluation, paired, score
+from code4uie.records import Json, Record
+from code4uie.review import Ranked
+from code4uie.score import paired, score
 from code4uie.view import page
-from code4uie.view.card import Palette, card
-from code4uie.view.findings import findings, judged
+from code4uie.view.notebook import record_html
+from code4uie.view.offer import Offer
 from code4uie.view.page import Entry
+from code4uie.view.palette import tags_of
+from code4uie.view.verdicts import Judged
 
-__all__ = ["record_html", "write_page"]
+__all__ = ["Offer", "record_html", "write_page", "write_ranked_page"]
+
+_Path = str | os.PathLike[str]
 
 
 def write_page(
     records: Iterable[Record],
-    path: str | os.PathLike[str],
+    path: _Path,
     *,
     gold: Iterable[Record] | None = None,
     measures: Sequence[str] | None = None,
+    offer: Offer | None = None,
+    origin: Path | None = None,
 ) -> None:
-    """Write the viewer. With `gold`, it marks misses and false hits exactly as the scorer counts them."""
-    evaluation = None
+    """With `gold`, the page marks misses and false hits as the scorer counts them, and is only for reading.
+
+    `origin` is the file that the records came from.
+    """
     if gold is None:
-        entries: Iterator[Entry] = (Entry(record, findings(record)) for record in records)
-    else:
-        results, truth = list(records), list(gold)
-        evaluation = score(results, truth, measures)
-        entries = _against_gold(results, truth, evaluation)
+        return _write(map(Entry, records), path, offer, origin)
+    results, truth = list(records), list(gold)
+    evaluation = score(results, truth, measures)
+    entries = _against_gold(results, truth, list(evaluation.by_type))
+    return _write(entries, path, offer, origin, {"gold": evaluation.to_json()})
+
+
+def write_ranked_page(ranking: Iterable[Ranked], path: _Path, offer: Offer, origin: Path | None) -> None:
+    _write((Entry(each.record, each.reasons) for each in ranking), path, offer, origin, {"isRanked": True})
+
+
+def _write(
+    entries: Iterable[Entry], path: _Path, offer: Offer | None, origin: Path | None, facts: Json | None = None
+) -> None:
+    offer = offer or Offer()
+    if origin and origin == Path(path).resolve():
+        raise InputError(f"{path} holds the results. Choose another name for the page")
+    # The browser keeps a person's work under this name, which all pages of one file of results share.
+    workspace = hashlib.sha256(os.fsencode(origin or Path(path).resolve())).hexdigest()[:16]
+    name = origin and os.fsencode(origin.name).decode(errors="replace")
     with staged(path) as draft, draft.open("wb") as file:
-        page.write(entries, file, evaluation.to_json() if evaluation else None)
+        page.write(entries, file, offer, {"workspace": workspace, "name": name, **(facts or {})})
 
 
-def record_html(record: Record) -> str:
-    """A fragment with its own styles and no script."""
-    style, body = page.asset("card.css"), card(record, findings(record), Palette())
-    # Notebooks would typeset whatever lies between two dollar signs.
-    return f'<style>{style}</style><div class="c4u tex2jax_ignore mathjax_ignore">{body}</div>'
-
-
-def _against_gold(results: list[Record], gold: list[Record], evaluation: Evaluation) -> Iterator[Entry]:
+def _against_gold(results: list[Record], gold: list[Record], measures: Sequence[str]) -> Iterator[Entry]:
     scored = set()
     for result, expected in paired(results, gold):
-        found = judged(result, expected, evaluation.by_type.keys())
+        judged = Judged(result, expected, measures)
         scored.add(result and result.id)
-        yield Entry(result, found) if result else Entry(expected, found, "no result")
-    for result in results:
-        if result.id not in scored:
-            yield Entry(result, findings(result), "not in the gold")
+        unjudged = (tag for tag in tags_of(result) if tag.group not in judged.measures) if result else ()
+        yield Entry(
+            result or expected, () if result else ["no result"], judged.labels(), [*judged.tags(), *unjudged]
+        )
+    yield from (Entry(result, ["not in the gold"]) for result in results if result.id not in scored)

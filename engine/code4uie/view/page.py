@@ -1,10 +1,9 @@
-"""The viewer's HTML page: a plain index for search and filters, and zipped cards to unpack when shown."""
+"""The page's file: its scripts, a plain index for search and filters, and labels to unzip when shown."""
 
 import base64
 import gzip
 import hashlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from string import Template
 from typing import BinaryIO, NamedTuple
@@ -12,75 +11,88 @@ from typing import BinaryIO, NamedTuple
 import orjson
 
 from code4uie.records import Json, Record
-from code4uie.view.card import Palette, card
-from code4uie.view.findings import Finding, flattened
+from code4uie.view.meta import shown_meta
+from code4uie.view.offer import Offer
+from code4uie.view.palette import VERDICTS, Palette, Tag, tags_of
 
 MAX_PAGE_BYTES = 64_000_000
 """Documents past this are counted but left out, so that the page opens in a few seconds at most."""
-_CHUNK_CHARACTERS = 200_000
-
-Tag = tuple[int, str]
-"""A label's number in the palette, and a verdict."""
+_CHUNK_BYTES = 100_000
+_SCRIPTS = (
+    "dom",
+    "text",
+    "corpus",
+    "card",
+    "list",
+    "work",
+    "edits",
+    "selection",
+    "choices",
+    "editor",
+    "commands",
+)
 
 
 class Entry(NamedTuple):
     record: Record
-    found: Sequence[Finding]
-    note: str = ""
+    notes: Sequence[str] = ()
+    labels: Json | None = None
+    """In place of the record's own, as are the tags."""
+    tags: Iterable[Tag] | None = None
 
 
 def asset(name: str) -> str:
-    return (files("code4uie.view") / name).read_text(encoding="utf-8")
+    return (files("code4uie.view") / "assets" / name).read_text(encoding="utf-8")
 
 
-def write(entries: Iterable[Entry], file: BinaryIO, gold: Json | None) -> None:
-    """`gold` holds the scores, where the results were compared with gold labels."""
-    script = asset("page.js")
+def write(entries: Iterable[Entry], file: BinaryIO, offer: Offer, summary: Json) -> None:
+    script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     fields = {"style": asset("card.css") + asset("page.css"), "script": script, "digest": digest}
     top, bottom = (Template(part).substitute(fields) for part in asset("page.html").split("<!-- data -->"))
     file.write(top.encode())
-    file.write(_json_element("summary", _write_chunks(entries, file) | {"gold": gold}))
+    palette, chunk, documents = Palette(), _Chunk(), 0
+    for entry in entries:
+        documents += 1
+        tags = [palette.count(tag) for tag in (tags_of(entry.record) if entry.tags is None else entry.tags)]
+        if file.tell() + len(entry.record.text) <= MAX_PAGE_BYTES:
+            offer.note(entry.record)
+            chunk.add(entry, tags)
+            if chunk.size >= _CHUNK_BYTES:
+                file.write(chunk.element())
+                chunk = _Chunk()
+    file.write(chunk.element())
+    counts = {"documents": documents, "types": list(palette.swatches.values()), "verdicts": VERDICTS}
+    file.write(_json_element("summary", summary | counts | {"offer": offer.to_json()}))
     file.write(bottom.encode())
 
 
-def _write_chunks(entries: Iterable[Entry], file: BinaryIO) -> Json:
-    """Write the documents a few at a time. Returns the counts of documents and labels."""
-    palette, counts = Palette(), Counter[Tag]()
-    index: list[tuple[str, str, list[Tag]]] = []
-    cards: list[str] = []
-    documents = characters = 0
-    for record, found, note in entries:
-        tags = list(_tags(record, found, palette))
-        counts.update(tags)
-        documents += 1
-        if file.tell() + len(record.text) <= MAX_PAGE_BYTES:
-            index.append((record.id, record.text, sorted(set(tags))))
-            cards.append(card(record, found, palette, note))
-            if (characters := characters + len(cards[-1])) >= _CHUNK_CHARACTERS:
-                file.write(_chunk(index, cards))
-                index, cards, characters = [], [], 0
-    file.write(_chunk(index, cards))
-    types: list[Json] = [swatch._asdict() | {"counts": {}} for swatch in palette.swatches.values()]
-    for (number, verdict), count in counts.items():
-        types[number]["counts"][verdict] = count
-    return {"documents": documents, "types": types}
+class _Chunk:
+    """A few documents, whose labels are zipped together."""
 
+    def __init__(self) -> None:
+        self.size = 0
+        self._index: Json = {"ids": [], "texts": [], "metas": [], "tags": []}
+        self._lines: list[bytes] = []
 
-def _chunk(index: Sequence[object], cards: list[str]) -> bytes:
-    packed = base64.b64encode(gzip.compress(orjson.dumps(cards), compresslevel=4, mtime=0))
-    return _json_element("chunk", {"index": index, "cards": packed.decode()})
+    def add(self, entry: Entry, tags: list[int]) -> None:
+        record, shown = entry.record, shown_meta(entry.record.meta)
+        searched = "\0".join(text for _, text in shown)
+        for column, value in zip(self._index.values(), (record.id, record.text, searched, tags), strict=True):
+            column.append(value)
+        labels = entry.labels or {
+            k: v for k, v in record.to_json().items() if k not in ("id", "text", "meta")
+        }
+        # As a string, `meta` comes back in the saved file just as it was.
+        meta = orjson.dumps(record.meta, default=str, option=orjson.OPT_NON_STR_KEYS).decode()
+        self._lines.append(
+            orjson.dumps({"labels": labels, "meta": meta, "shown": shown, "notes": entry.notes})
+        )
+        self.size += len(self._lines[-1]) + len(record.text)
 
-
-def _tags(record: Record, found: Sequence[Finding], palette: Palette) -> Iterator[Tag]:
-    scored = set()
-    for finding in flattened(found):
-        # The scorer counts a repeated label once.
-        if finding.verdict == "found" or (finding.group, finding.key) not in scored:
-            scored.add((finding.group, finding.key))
-            yield palette.swatch(finding.group, finding.label).number, finding.verdict
-    for problem in record.problems:
-        yield palette.swatch("problems", problem.kind).number, "problem"
+    def element(self) -> bytes:
+        packed = gzip.compress(b"\n".join(self._lines), compresslevel=4, mtime=0)
+        return _json_element("chunk", self._index | {"lines": base64.b64encode(packed).decode()})
 
 
 def _json_element(name: str, value: Json) -> bytes:

@@ -77,8 +77,10 @@ class Card {
   /** What colours an item, and fades it unless the filters ask for it or for the `parent` type. */
   look(group, name, item, spans, parent) {
     const type = typeNamed(group, name);
-    const isChosen = !chosenTypes.size || chosenTypes.has(type.number) || chosenTypes.has(parent?.number);
-    const isWanted = isChosen && asksFor(item.verdict);
+    const details = (item.tags ?? []).map(([group, name, verdict]) => [typeNamed(group, name), verdict]);
+    const tags = [[type, item.verdict], [parent, item.verdict], ...details];
+    const chosen = tags.filter(([type]) => !chosenTypes.size || chosenTypes.has(type?.number));
+    const [isChosen, isWanted] = [chosen.length > 0, chosen.some(([, verdict]) => asksFor(verdict))];
     if (isWanted) for (const span of spans) this.wanted.add(placeOf(span));
     const classes = [`c4u-${group}`, item.verdict && `c4u-${item.verdict}`, !isChosen && "faded", isWanted && "wanted"];
     return { className: classes.filter(Boolean).join(" "), style: `--step:${type.step}`, title: originText(item) };

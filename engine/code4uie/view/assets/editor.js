@@ -98,12 +98,13 @@ function valueInput(thing, { name, type, choices }) {
   const value = new Map(Object.entries(thing.item.attributes ?? {})).get(name) ?? null;
   const options = [...new Set([null, ...(type === "bool" ? [true, false] : choices), value])];
   let input, read;
-  if (choices.length || type === "bool") {
+  if ((choices.length && offer.isClosed) || type === "bool") {
     input = element("select", {}, options.map((option) => element("option", { selected: option === value }, option === null ? "–" : valueText(option))));
     read = () => options[input.selectedIndex];
   } else {
     const kinds = { int: { type: "number" }, float: { type: "number", step: "any" }, date: { type: "date", max: "9999-12-31" } };
     input = element("input", { ...kinds[type], value: value === null ? "" : valueText(value), autocomplete: "off", dir: "auto" });
+    input.placeholder = choices.slice(0, 3).join(", ");
     const number = (digits) => (/^-?\d+$/.test(digits) ? parse(String(BigInt(digits))) : Number(digits));
     read = () => (!input.value.trim() || !input.validity.valid ? null : input.type === "number" ? number(input.value) : input.value.trim().toWellFormed());
   }

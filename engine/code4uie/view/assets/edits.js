@@ -75,7 +75,8 @@ function endFor(entry, mention, role) {
 
 /** The new link, or first an end of it that still needs a type. */
 function nextAfterLink(link, ends, roles) {
-  const untyped = ends.find((end, number) => !end.type && roles[number]?.types.length);
+  const needsType = (role) => role?.types.length || (link.kind === "relation" && offer.entities.length);
+  const untyped = ends.find((end, number) => !end.type && needsType(roles[number]));
   if (untyped) say(`Choose a type for ${quoted(untyped.text)}.`);
   return untyped ? { entry: link.entry, kind: "span", item: untyped } : link;
 }

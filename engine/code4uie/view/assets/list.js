@@ -4,7 +4,7 @@ const PAGE_DOCUMENTS = 50;
 const PAGE_CHARACTERS = 60_000;
 const MAX_HIGHLIGHTS = 500;
 const TYPING_PAUSE_MS = 120;
-const GROUPS = { entities: "Entities", relations: "Relations", triggers: "Events", arguments: "Roles", attributes: "Values", problems: "Problems" };
+const GROUPS = { entities: "Entities", relations: "Relations", triggers: "Events", arguments: "Roles", events: "Whole events", attributes: "Values", problems: "Problems" };
 
 const chosenTypes = new Set();
 const cards = new Map();

@@ -1,0 +1,116 @@
+"""A result beside its gold, as one set of labels in which each says how the scorer counted it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from typing import Any
+
+from code4uie.records import EventMention, Json, Mention, Record, RelationMention
+from code4uie.score import Key, Mistake, argument_key, comparable, key
+from code4uie.score.labels import labels_of
+from code4uie.score.mistakes import sorted_out
+from code4uie.view.palette import Tag
+
+_DETAILS = ("events", "attributes")
+"""The measures that judge an item which another measure has already placed."""
+
+
+class Judged:
+    """Items gain a `verdict`, a note of what `differs`, and the `tags` of their whole event and values."""
+
+    def __init__(self, result: Record | None, gold: Record, measures: Collection[str]) -> None:
+        self._result = comparable(result, gold) if result else Record(gold.id, gold.text)
+        self._gold = gold
+        self._sides = labels_of(result, gold, measures)
+        self.measures = self._sides.keys()
+        self._notes = defaultdict[Hashable, list[str]](list)
+        self._details = defaultdict[Hashable, list[Tag]](list)
+        for measure, (given, right) in self._sides.items():
+            for mistake in sorted_out(measure, given, right):
+                self._note(mistake)
+            for label in (*given.values(), *right.values()) if measure in _DETAILS else ():
+                tag = Tag(measure, label.name, self._verdict(measure, label.key))
+                self._details[repr(label.item)].append(tag)
+
+    def tags(self) -> Iterator[Tag]:
+        """What the scorer counts, and for an event's type, that one of its arguments is wrong."""
+        for measure, (given, right) in self._sides.items():
+            for label in (given | right).values():
+                yield Tag(measure, label.name, self._verdict(measure, label.key))
+        for event in (*(self._result.events or ()), *(self._gold.events or ())):
+            for argument in event.arguments if "arguments" in self._sides else ():
+                if (verdict := self._verdict("arguments", argument_key(event, argument))) != "correct":
+                    yield Tag("triggers", event.type, f"{verdict} part")
+
+    def labels(self) -> Json:
+        """The result's items, and then those of the gold that it lacks."""
+        labels: Json = {"events": self._events(), "problems": [p.to_json() for p in self._result.problems]}
+        for kind in ("entities", "relations"):
+            right = (self._item(kind, item) for item in getattr(self._gold, kind) or ())
+            labels[kind] = [self._item(kind, item) for item in getattr(self._result, kind) or ()]
+            labels[kind] += (fields for fields in right if fields.get("verdict") == "missed")
+        return labels
+
+    def _events(self) -> list[Json]:
+        events = self._result.events or ()
+        listed = [self._event(event) for event in events]
+        by_key = {key(event): fields for event, fields in zip(events, listed, strict=True)}
+        for event in self._gold.events or ():
+            fields = self._event(event)
+            missed = [argument for argument in fields["arguments"] if argument.get("verdict") == "missed"]
+            if fields.get("verdict") == "missed" or (missed and key(event) not in by_key):
+                listed.append(fields | ({} if "arguments" in self._sides else {"arguments": []}))
+            elif missed:
+                by_key[key(event)]["arguments"] += missed
+        return listed
+
+    def _event(self, event: EventMention) -> Json:
+        fields = self._item("triggers", event)
+        if not event.trigger:  # It is judged whole.
+            verdicts = (tag.verdict for tag in self._details[repr(event)] if tag.group == "events")
+            fields["verdict"] = next(verdicts, None)
+        for argument, part in zip(event.arguments, fields["arguments"], strict=True):
+            part |= self._judgement("arguments", argument_key(event, argument), argument.mention)
+        return fields
+
+    def _item(self, measure: str, item: Mention | RelationMention | EventMention) -> Json:
+        return item.to_json() | self._judgement(measure, key(item), item)
+
+    def _judgement(self, measure: str, match: Key, item: Any) -> Json:
+        verdict = self._verdict(measure, match) if measure in self._sides else None
+        notes, tags = self._notes[measure, match], self._details[repr(item)]
+        if verdict not in ("false", "missed"):
+            parts = (item, *item.mentions()) if isinstance(item, RelationMention) else (item,)
+            notes = [note for part in parts for name in (repr(part), key(part)) for note in self._notes[name]]
+            tags = [tag for part in parts for name in (repr(part), key(part)) for tag in self._details[name]]
+        fields = {"verdict": verdict, "differs": "; ".join(notes), "tags": [list(tag) for tag in tags]}
+        return {name: value for name, value in fields.items() if value}
+
+    def _verdict(self, measure: str, match: Key) -> str:
+        given, right = self._sides[measure]
+        return "false" if match not in right else "correct" if match in given else "missed"
+
+    def _note(self, mistake: Mistake) -> None:
+        ours, theirs = mistake.predicted, mistake.gold
+        if mistake.measure in _DETAILS:
+            # The gold's item is not shown where the result has its like, so that one speaks for it.
+            owner: Any = ours.item if ours else theirs and theirs.item
+            name = repr(owner) if ours else key(owner)
+            if theirs:
+                self._details[name].append(Tag(mistake.measure, theirs.name, "missed"))
+            if mistake.measure == "attributes":
+                self._notes[name].append(
+                    f"gold: {theirs.full_name}" if theirs else f"gold: no {ours and ours.name}"
+                )
+            elif mistake.kind == "wrong arguments":
+                self._notes[name].append(mistake.kind)
+        elif (
+            ours and theirs and mistake.measure != "entities"
+        ):  # An entity's other reading is marked beside it.
+            for label, other, side in ((ours, theirs, "gold"), (theirs, ours, "result")):
+                words = " → ".join(f"“{mention.text}”" for mention in other.mentions)
+                is_same_place = [(m.start, m.end) for m in ours.mentions] == [
+                    (m.start, m.end) for m in theirs.mentions
+                ]
+                self._notes[mistake.measure, label.key].append(
+                    f"{side}: {other.full_name if is_same_place else words}"
+                )
