@@ -54,7 +54,9 @@ def _write(
     if origin and origin == Path(path).resolve():
         raise InputError(f"{path} holds the results. Choose another name for the page")
     # The browser keeps a person's work under this name, which all pages of one file of results share.
-    workspace = hashlib.sha256(os.fsencode(origin or Path(path).resolve())).hexdigest()[:16]
+    # A job begun again with other types gets another, as a document checked for the old ones is not whole.
+    identity = ascii((str(origin or Path(path).resolve()), offer.labels))
+    workspace = hashlib.sha256(identity.encode()).hexdigest()[:16]
     name = origin and os.fsencode(origin.name).decode(errors="replace")
     with staged(path) as draft, draft.open("wb") as file:
         page.write(entries, file, offer, {"workspace": workspace, "name": name, **(facts or {})})

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
 from code4uie.records import EventMention, Json, Mention, Record, RelationMention
-from code4uie.score import Key, Mistake, argument_key, comparable, key
+from code4uie.score import Key, Label, Mistake, argument_key, comparable, key
 from code4uie.score.labels import labels_of
 from code4uie.score.mistakes import sorted_out
 from code4uie.view.palette import Tag
@@ -26,7 +26,12 @@ class Judged:
         self._details = defaultdict[Hashable, list[Tag]](list)
         for measure, (given, right) in self._sides.items():
             for mistake in sorted_out(measure, given, right):
-                self._note(mistake)
+                if measure in _DETAILS:
+                    self._note_detail(mistake)
+                elif (
+                    measure != "entities" and mistake.predicted and mistake.gold
+                ):  # Entities lie side by side.
+                    self._note_other_reading(measure, mistake.predicted, mistake.gold)
             for label in (*given.values(), *right.values()) if measure in _DETAILS else ():
                 tag = Tag(measure, label.name, self._verdict(measure, label.key))
                 self._details[repr(label.item)].append(tag)
@@ -37,9 +42,7 @@ class Judged:
             for label in (given | right).values():
                 yield Tag(measure, label.name, self._verdict(measure, label.key))
         for event in (*(self._result.events or ()), *(self._gold.events or ())):
-            for argument in event.arguments if "arguments" in self._sides else ():
-                if (verdict := self._verdict("arguments", argument_key(event, argument))) != "correct":
-                    yield Tag("triggers", event.type, f"{verdict} part")
+            yield from (Tag("triggers", event.type, f"{each} part") for each in self._wrong_arguments(event))
 
     def labels(self) -> Json:
         """The result's items, and then those of the gold that it lacks."""
@@ -89,28 +92,27 @@ class Judged:
         given, right = self._sides[measure]
         return "false" if match not in right else "correct" if match in given else "missed"
 
-    def _note(self, mistake: Mistake) -> None:
+    def _note_other_reading(self, measure: str, ours: Label, theirs: Label) -> None:
+        is_same_place = [(m.start, m.end) for m in ours.mentions] == [
+            (m.start, m.end) for m in theirs.mentions
+        ]
+        for label, other, side in ((ours, theirs, "gold"), (theirs, ours, "result")):
+            words = " → ".join(f"“{mention.text}”" for mention in other.mentions)
+            self._notes[measure, label.key].append(f"{side}: {other.full_name if is_same_place else words}")
+
+    def _note_detail(self, mistake: Mistake) -> None:
+        """The gold's item is not shown where the result has its like, so that one speaks for it."""
         ours, theirs = mistake.predicted, mistake.gold
-        if mistake.measure in _DETAILS:
-            # The gold's item is not shown where the result has its like, so that one speaks for it.
-            owner: Any = ours.item if ours else theirs and theirs.item
-            name = repr(owner) if ours else key(owner)
-            if theirs:
-                self._details[name].append(Tag(mistake.measure, theirs.name, "missed"))
-            if mistake.measure == "attributes":
-                self._notes[name].append(
-                    f"gold: {theirs.full_name}" if theirs else f"gold: no {ours and ours.name}"
-                )
-            elif mistake.kind == "wrong arguments":
-                self._notes[name].append(mistake.kind)
-        elif (
-            ours and theirs and mistake.measure != "entities"
-        ):  # An entity's other reading is marked beside it.
-            for label, other, side in ((ours, theirs, "gold"), (theirs, ours, "result")):
-                words = " → ".join(f"“{mention.text}”" for mention in other.mentions)
-                is_same_place = [(m.start, m.end) for m in ours.mentions] == [
-                    (m.start, m.end) for m in theirs.mentions
-                ]
-                self._notes[mistake.measure, label.key].append(
-                    f"{side}: {other.full_name if is_same_place else words}"
-                )
+        items: list[Any] = [label.item for label in (ours, theirs) if label]
+        owner = repr(items[0]) if ours else key(items[0])
+        if theirs:
+            self._details[owner].append(Tag(mistake.measure, theirs.name, "missed"))
+        if mistake.measure == "attributes":
+            self._notes[owner].append(f"gold: {theirs.full_name if theirs else f'no {ours and ours.name}'}")
+        elif mistake.kind == "wrong arguments" and not any(map(self._wrong_arguments, items)):
+            self._notes[owner].append("the gold gives these arguments to other events")
+
+    def _wrong_arguments(self, event: EventMention) -> set[str]:
+        """Their verdicts."""
+        arguments = event.arguments if "arguments" in self._sides else ()
+        return {self._verdict("arguments", argument_key(event, each)) for each in arguments} - {"correct"}

@@ -88,7 +88,7 @@ class Card {
 
   label(name, item, longestValue = 200) {
     const trust = this.entry.work?.isChecked ? "" : trustText(item);
-    return `${VERDICT_WORDS[item.verdict] ?? ""}${name}${valuesText(item, longestValue)}${trust}`;
+    return `${VERDICT_WORDS[item.verdict] ?? ""}${name}${trust}${valuesText(item, longestValue)}`;
   }
 
   /** Marks an entity, or a link's end that is no entity, once however many links share it. Returns its thing. */
@@ -115,7 +115,7 @@ class Card {
 
   quote(mention, { withType, thing = this.addSpan(mention) } = {}) {
     const title = `${mention.type ?? ""}${valuesText(mention, 200)}`;
-    const quote = element("q", { tabIndex: 0, title, thing, span: mention }, clipped(mention.text, 300));
+    const quote = element("q", { tabIndex: thing.kind === "span" ? 0 : -1, title, thing, span: mention }, clipped(mention.text, 300));
     return [quote, withType && mention.type && element("em", {}, ` ${mention.type}`)];
   }
 
@@ -138,14 +138,15 @@ class Card {
     const { type, trigger } = event;
     const thing = this.thing("event", event);
     const look = this.look("triggers", type, event, trigger ? [trigger] : []);
-    if (trigger) this.marks.push({ span: trigger, label: this.label(type, event, 30), properties: { ...look, thing } });
+    if (trigger) this.marks.push({ span: trigger, label: this.label(type, { ...event, attributes: null }), properties: { ...look, thing, tabIndex: 0 } });
     const roles = event.arguments.map((argument) => {
       const thing = this.thing("argument", argument, event);
       const look = this.look("arguments", argument.role, argument, [argument], typeNamed("triggers", type));
-      const quote = this.quote(argument);
+      this.addSpan(argument);
+      const quote = this.quote(argument, { thing });
       this.addError(argument, argument.role, look, thing);
       const role = element("i", { thing, tabIndex: 0 }, this.label(argument.role, { ...argument, attributes: null }));
-      return [" ", element("span", look, role, " ", quote, this.differs(argument))];
+      return [" ", element("span", { ...look, thing }, role, " ", quote, this.differs(argument))];
     });
     const tag = element("b", { ...look, thing, tabIndex: 0 }, this.label(type, event));
     const words = trigger ? this.quote(trigger, { thing }) : element("em", {}, "no trigger");

@@ -24,7 +24,7 @@ function acceptAndGoOn() {
 
 function deleteAndGoOn() {
   const { entry } = selection;
-  const at = stopsIn(entry).findIndex((node) => isSameThing(node.thing, selection));
+  const at = selectedStop();
   edit(remove, selection);
   // By keyboard, the next label is the natural place to be. Under a mouse, the text should stay still.
   if (!byId("editor").matches(":hover") && stopsIn(entry)[at]) select(stopsIn(entry)[at].thing);
@@ -91,7 +91,7 @@ function editingCommands(thing) {
     canStartLink(thing) && { key: "L", label: kind === "event" ? "Add an argument" : "Link", run: () => startLink(thing) },
     kind === "argument" && { key: "L", label: "Add another", run: () => startLink({ entry, kind: "event", item: thing.event }) },
     kind === "relation" && { key: "R", label: "Reverse", run: () => edit(reverse, thing) },
-    { key: "V", run: () => byId("values")?.querySelector("input, select").focus() },
+    { key: "V", run: () => document.querySelector("#values :is(input, select), #add-value")?.focus() },
     { key: "C", label: kind === "document" && "All is right: check it", run: checkAndGoOn },
     kind === "document" && entry.work && { label: "Discard my changes", run: reset },
   ];

@@ -15,7 +15,7 @@ function showEditor() {
   if (!isEditable) return;
   listedChoices = [];
   byId("help").hidden = Boolean(selection?.item || linking);
-  byId("selected").replaceChildren(...(selection ? [heading(), actions(), edges(), values(), menus()].filter(Boolean) : []));
+  byId("selected").replaceChildren(...(selection ? [heading(), actions(), edges(), values(), menus(), valueAdder()].filter(Boolean) : []));
 }
 
 function heading() {
@@ -81,16 +81,24 @@ function fieldsOf({ kind, item }) {
 function values() {
   const thing = selection;
   const fields = !linking && fieldsOf(thing);
-  if (!fields || (!fields.length && offer.isClosed)) return;
+  if (!fields?.length) return;
   const rows = fields.map((field) => element("label", { title: field.doc ?? "" }, element("span", { className: "name" }, wrappable(field.name)), valueInput(thing, field)));
-  const adder = element("input", { placeholder: "Add a value: its name", ariaLabel: "Add a value: its name", autocomplete: "off" });
+  return element("div", { id: "values" }, element("h2", {}, "Values"), rows);
+}
+
+/** With no schema, any item may be given a value of any name. */
+function valueAdder() {
+  const thing = selection;
+  const fields = !linking && fieldsOf(thing);
+  if (!fields || offer.isClosed) return;
+  const adder = element("input", { id: "add-value", placeholder: "Add a value: its name", ariaLabel: "Add a value: its name", autocomplete: "off" });
   adder.onenter = () => {
     const name = adder.value.trim();
     if (!name || fields.some((field) => field.name === name)) return;
     edit(setValue, thing, name, null);
     byId("values").querySelector("label:last-of-type > :last-child").focus();
   };
-  return element("div", { id: "values" }, rows.length && element("h2", {}, "Values"), rows, !offer.isClosed && adder);
+  return adder;
 }
 
 /** An empty box is null: the text does not say. So is one that holds no value of the field's type. */

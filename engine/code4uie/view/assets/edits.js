@@ -66,7 +66,8 @@ function addEvent({ entry, item }, label) {
 }
 
 /** A new end for a link. Words with no type take the role's, if it admits only one. */
-function endFor(entry, mention, role) {
+function endFor(entry, span, role) {
+  const mention = [span, ...mentionsOf(entry.labels)].find((each) => each.type && placeOf(each) === placeOf(span)) ?? span;
   const end = { type: mention.type, ...spanAt(entry, mention), key: mention.key, attributes: mention.attributes };
   if (!end.type && role?.types.length === 1) giveType(end, "entities", role.types[0]);
   asEntity(entry, end);

@@ -36,7 +36,7 @@ const marksOf = (thing) => spansOf(thing).flatMap((span) => marksAt(thing.entry,
 function paintSelection() {
   const things = [selection, linking].filter(Boolean);
   setClass("current", selection ? [cards.get(selection.entry)] : []);
-  setClass("selected", things.flatMap(nodesOf));
+  setClass("selected", things.flatMap((thing) => [...nodesOf(thing), ...(thing.kind === "argument" ? marksOf(thing) : [])]));
   setClass("related", things.filter(({ kind }) => kind !== "span" && kind !== "range").flatMap(marksOf));
   CSS.highlights.set("range", new Highlight(...things.filter(({ kind }) => kind === "range").map(rangeOf)));
 }
@@ -47,6 +47,7 @@ function select(thing, node) {
   if (linking?.entry !== thing?.entry) linking = null;
   paintSelection();
   showEditor();
+  focused = null;
   if (!thing) return;
   focused = node ?? nodesOf(thing).findLast((each) => each.tabIndex >= 0) ?? cards.get(thing.entry);
   focused.focus({ preventScroll: true });
@@ -68,12 +69,17 @@ function draggedRange() {
 }
 
 /** The labels of the current document, in the order that they are drawn. */
-const stopsIn = (entry) => [...cards.get(entry).querySelectorAll(":is(mark, b, i)[tabindex='0']")];
+const stopsIn = (entry) => [...cards.get(entry).querySelectorAll(":is(mark:not(.c4u-triggers), b, i)[tabindex='0']")];
+
+function selectedStop() {
+  const nodes = nodesOf(selection);
+  return stopsIn(selection.entry).findIndex((node) => nodes.includes(node));
+}
 
 function stepLabel(direction) {
   const { entry, kind, item } = selection;
   const stops = stopsIn(entry);
-  let at = stops.findIndex((node) => node === focused || isSameThing(node.thing, selection));
+  let at = selectedStop();
   if (kind === "range") {
     const before = stops.filter((node) => node.matches("mark") && node.thing.item.start < item.start).length;
     at = before - (direction > 0 ? 1 : 0);
