@@ -119,22 +119,31 @@ class DefaultStudent(StudentAnswerer):
 
     async def _train(self) -> None:
         about = f"a student of the {len(self._examples.pool):,} example sentences"
-        if not self.seconds_to_train():
-            log.info("Answering with %s, from %s. --model local gives the embedded LLM", about, self._folder)
-            return
-        self._examples.check()
-        log.info("Training %s, once, for at most %d minutes", about, DEFAULT_MINUTES)
-        tenths = 0
+        if self.seconds_to_train():
+            self._examples.check()
+            log.info("Training %s, once, for at most %d minutes", about, DEFAULT_MINUTES)
+            await train_apart(
+                self._examples.pool, self.schema, self.task, self._folder, on_progress=_Tenths()
+            )
+        report = Student(self._folder).report
+        if report.finds_nothing:
+            raise InputError(f"{about} finds nothing. Give more examples, or name an LLM with --model")
+        held_out = (
+            ", ".join(f"{name} {score.f1:.1f}" for name, score in report.measures.items()) or "not known"
+        )
+        log.info("Answering with %s (held-out F1: %s), cached in %s", about, held_out, self._folder)
+        log.info("--model names an LLM in its place, such as the embedded one: --model local")
 
-        def report(share: float) -> None:
-            nonlocal tenths
-            if tenths < (tenths := int(10 * share)):
-                log.info("Training: %d%%", 10 * tenths)
 
-        await train_apart(self._examples.pool, self.schema, self.task, self._folder, on_progress=report)
-        scores = Student(self._folder).report.measures.items()
-        held_out = ", ".join(f"{measure} {score.f1:.1f}" for measure, score in scores) or "not known"
-        log.info("The student is in %s. Its F1 on held-out examples: %s", self._folder, held_out)
+class _Tenths:
+    """Logs each tenth of a training."""
+
+    logged = 0
+
+    def __call__(self, share: float) -> None:
+        if (tenths := int(10 * share)) > self.logged:
+            self.logged = tenths
+            log.info("Training: %d%%", 10 * tenths)
 
 
 class _StudentSession(Session):

@@ -25,9 +25,8 @@ from code4uie.errors import InputError
 from code4uie.options import Limits, Method, TaskName
 from code4uie.retrieve.index import Examples, open_pool
 from code4uie.schema import SchemaSource, load_schema
-from code4uie.schema.model import Schema
-from code4uie.student import Student
-from code4uie.task import Task, task_for
+from code4uie.student import Student, out_of_reach
+from code4uie.task import task_for
 
 USUAL_AGREEMENT = 95
 ENOUGH_EXAMPLES = 100
@@ -85,10 +84,8 @@ class Wanted:
         agreement = USUAL_AGREEMENT if self.agreement is None else self.agreement
         if not 50 <= agreement <= 100:
             raise InputError(f"the agreement is an F1 from 50 to 100, such as 95, not {agreement}")
-        if _needs_writing(llm.schema, llm.task):
-            raise InputError(
-                "a student cannot give value() fields or events with no trigger: leave out --student"
-            )
+        if beyond := out_of_reach(llm.schema, llm.task):
+            raise InputError(f"a student cannot give {', '.join(beyond):.300}. Leave out --student")
         first = None if isinstance(self.student, bool) else Student(self.student)
         if first:
             first.check(llm.schema, llm.task)
@@ -124,14 +121,8 @@ class Wanted:
         return self._cluster.annotator if self._cluster else Annotator.here
 
 
-def _needs_writing(schema: Schema, task: Task) -> bool:
-    """A student can only point at the text."""
-    classes = schema.needed_by(schema.of_kind(*task.kinds), with_roles=task.with_roles)
-    return any(cls.values or not cls.has_trigger for cls in classes)
-
-
 def _suits_a_student(examples: TrainingSet) -> bool:
-    if _needs_writing(examples.schema, examples.task):
+    if out_of_reach(examples.schema, examples.task):
         return False
     items = dict.fromkeys(examples.task.kinds, 0)
     for use, count in examples.pool.uses.items():

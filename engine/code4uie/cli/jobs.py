@@ -43,7 +43,10 @@ def add_flags(command: ArgumentParser) -> None:
     method.add_argument(
         "--recipe", choices=get_args(RecipeName), help="default: compact; paper is the baseline"
     )
-    method.add_argument("--split", choices=get_args(Split), help="default: sentence")
+    method.add_argument(
+        "--split", choices=get_args(Split), help="default: passage for a served model, else sentence"
+    )
+    method.add_argument("--passage-size", type=int, metavar="N", help="the most characters in a passage")
 
     limits, usual = command.add_argument_group("ceilings"), Limits()
     limits.add_argument(

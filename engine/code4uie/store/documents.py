@@ -9,6 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from code4uie.records import Record
+from code4uie.split import Passage
 from code4uie.store.database import Database
 
 TEXT_DIGEST = 8
@@ -21,7 +22,7 @@ class Version(NamedTuple):
     fingerprint: bytes
     """Of all of it."""
     content: bytes
-    """Of its text and then its given events: of all that decides its result."""
+    """Of its text, and then its given events or its context: of all that decides its result."""
     file: str | None = None
     is_whole_file: bool = False
 
@@ -30,10 +31,15 @@ class Version(NamedTuple):
         digest = hashlib.blake2b(document.text.encode(), digest_size=TEXT_DIGEST)
         fingerprint = content = digest.digest()
         if document.meta or document.events:
-            given = [(event.type, event.trigger.start, event.trigger.end) for event in document.events or ()]
+            given = [
+                (event.type, event.trigger.start, event.trigger.end) if event.trigger else (event.type,)
+                for event in document.events or ()
+            ]
             digest.update(b"\xff" + orjson.dumps((document.meta, given), option=orjson.OPT_SORT_KEYS))
             fingerprint = digest.digest()
             content += zlib.crc32(orjson.dumps(given)).to_bytes(4) if given else b""
+        if isinstance(document, Passage) and document.context:
+            content += zlib.crc32(repr(document.context).encode()).to_bytes(4)
         return cls(fingerprint, content, file, is_whole_file)
 
 

@@ -14,7 +14,7 @@ from code4uie.store.database import Database, saved_database
 
 log = logging.getLogger("code4uie")
 
-_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split")
+_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split", "passage size")
 
 
 def has_content(path: Path) -> bool:

@@ -137,13 +137,11 @@ class RouterSession(Session):
     async def _wait_for_turn(self) -> None:
         """Holds a piece while the next student is overdue, or the audit is far behind."""
         while True:
-            # Nearly all the answers are enough, so that one slow call holds nothing up.
-            has_answers = self._unanswered <= self._tutor.schedule.asked / 10
-            if self._tutor.is_due and has_answers and not self._training:
-                self._training = asyncio.create_task(self._train())
             if self._training and self._training.done():
                 ended, self._training = self._training, None
                 ended.result()
+            if self._can_train:
+                self._training = asyncio.create_task(self._train())
             lead = max(_UNAUDITED, self._audit.counts.trusted / (2 if self._batch_api else 5))
             if not (self._tutor.is_overdue or self._unaudited > lead):
                 return
@@ -151,6 +149,13 @@ class RouterSession(Session):
                 self._has_deferred = True
                 raise Deferred
             await self._changed.wait()
+
+    @property
+    def _can_train(self) -> bool:
+        # Nearly all the answers are enough, so that one slow call holds nothing up.
+        return (
+            self._tutor.is_due and not self._training and self._unanswered <= self._tutor.schedule.asked / 10
+        )
 
     async def _train(self) -> None:
         try:
@@ -161,9 +166,10 @@ class RouterSession(Session):
             self._wake()
 
     async def _end_training(self) -> None:
-        if self._training:
-            self._training.cancel()
-            await asyncio.wait([self._training])
+        if training := self._training:
+            training.cancel()
+            await asyncio.wait([training])
+            self._training = None
 
     async def _ask(self, piece: Record, prepared: Any, size: int, route: Route) -> Record:
         weight = 1 / Draw(*route.audit).chance if route.audit and not route.is_counted else 0
@@ -177,7 +183,7 @@ class RouterSession(Session):
         finally:
             self._unanswered -= size
             self._unaudited -= weight
-            if not self._training or weight:
+            if weight or self._can_train:
                 self._wake()
 
     def _learn(self, key: bytes, result: Record, size: int, route: Route) -> Record:
