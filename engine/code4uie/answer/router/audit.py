@@ -16,8 +16,8 @@ _STANDARD_ERRORS = 2.2
 """The margin. It is wider than a normal 95% bound, since a count of rare errors is skewed."""
 _LEAST_RISK = 0.02
 """For a sentence: a student can be sure and wrong."""
-_HORIZON = 1_500
-"""The sentences over which a surplus of agreement is spent, or a shortfall made up."""
+_TO_SPEND, _TO_MAKE_UP = 1_500, 300
+"""The sentences over which a surplus of agreement is spent, and a shortfall is made up."""
 _MEMORY = 3_000
 """The sentences after which an audit counts for about a third in judging the student."""
 _PRIOR_ERRORS = 30
@@ -135,15 +135,17 @@ class Audit:
 
     @property
     def _margin(self) -> float:
-        # One wrong label more than was seen, or an audit that has found nothing yet would seem certain.
-        return _STANDARD_ERRORS * math.sqrt(self.counts.variance + (2 / self._rate) ** 2)
+        # One wrong piece more than was seen, or an audit that has found nothing yet would seem certain.
+        unseen = (2 + self._errors_a_risk * self._usual_risk) / self._rate
+        return _STANDARD_ERRORS * math.sqrt(self.counts.variance + unseen**2)
 
     def _set_threshold(self) -> None:
         """The highest that would have kept the recent guesses within their share of the errors."""
         recent, share = sorted(self._recent, key=_risk_a_sentence), self._allowed_share
-        surplus = share * self.counts.labels - max(0, self.counts.errors) - self._margin
+        # The student's own labels were counted for both sides, and its false ones are not on the LLM's.
+        surplus = share * self.counts.labels - (1 + share) * (max(0, self.counts.errors) + self._margin)
         allowed = share * 2 * sum(guess.labels for guess in recent)
-        allowed += surplus * sum(guess.sentences for guess in recent) / _HORIZON
+        allowed += surplus * sum(guess.sentences for guess in recent) / (_TO_SPEND if surplus > 0 else _TO_MAKE_UP)
         self._news, self._threshold, total = 0, 0.0, 0.0
         for number, guess in enumerate(recent, 1):
             if self._errors_a_risk * (total := total + _risk(guess)) > allowed:

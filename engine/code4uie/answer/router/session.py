@@ -23,8 +23,6 @@ from code4uie.store.state import JobState
 
 log = logging.getLogger("code4uie")
 
-_UNAUDITED = 1_000
-"""How many pieces the student may run ahead of the audit, at the least."""
 _ASKED_TWICE = 50
 _POOR_SAVING = 0.3
 
@@ -61,7 +59,7 @@ class RouterSession(Session):
         self._unanswered = 0
         """Sentences that are with the LLM, or wait for the next round of batches."""
         self._unaudited = 0.0
-        """The student's pieces for which those stand in the audit."""
+        """The student's sentences for which those stand in the audit."""
         self._has_deferred = False
 
     @property
@@ -142,7 +140,8 @@ class RouterSession(Session):
                 ended.result()
             if self._can_train:
                 self._training = asyncio.create_task(self._train())
-            lead = max(_UNAUDITED, self._audit.counts.trusted / (2 if self._batch_api else 5))
+            # A round of batches may take a day, so there the student runs further ahead.
+            lead = max(100, self._audit.counts.sentences / (1 if self._batch_api else 10))
             if not (self._tutor.is_overdue or self._unaudited > lead):
                 return
             if self._batch_api and not self._training:
@@ -172,7 +171,7 @@ class RouterSession(Session):
             self._training = None
 
     async def _ask(self, piece: Record, prepared: Any, size: int, route: Route) -> Record:
-        weight = 1 / Draw(*route.audit).chance if route.audit and not route.is_counted else 0
+        weight = size / Draw(*route.audit).chance if route.audit and not route.is_counted else 0
         self._unanswered += size
         self._unaudited += weight
         try:
