@@ -133,6 +133,7 @@ def test_a_documents_source_keeps_its_name(tmp_path):
     ("wanted", "types"),
     [
         ("attack", ["Attack"]),
+        ("attacks", ["Attack"]),
         ("conflict attack bomb", ["Conflict.Attack.Bomb"]),
         ("Conflict:Attack", ["Conflict.Attack.Bomb", "Conflict.Attack.Other"]),
         ("event:drug", ["Drug"]),

@@ -352,6 +352,15 @@ def test_an_event_that_is_only_a_type_is_named(others):
     assert "the Quit event has no 'trigger', 'arguments' or 'attributes'" in problem.detail
 
 
+def test_a_typed_event_needs_no_trigger_and_a_role_may_be_null():
+    record = one(
+        {"text": TEXT, "events": [{"type": "Pay", "arguments": {"to": "Ada", "by": None, "sum": 5}}]}
+    )
+    [event], [problem] = record.events, record.problems
+    assert (event.trigger, [(a.role, a.mention.start) for a in event.arguments]) == (None, [("to", 0)])
+    assert problem.detail.endswith("a value goes under 'attributes'")
+
+
 def test_our_records_keep_values_keys_confidence_and_source():
     ada = {"type": "PER", "text": "Ada", "start": 0, "end": 3, "key": ["name"], "attributes": {"name": "ada"}}
     sure = {"confidence": 0.25, "source": "student"}

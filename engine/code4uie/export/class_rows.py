@@ -48,6 +48,14 @@ _ON_A_CLASH = {
 """Of two columns with one name, that of the earlier section here keeps it. The other gets its prefix."""
 
 
+class _Likeness(IntEnum):
+    """Of the name that was asked for to a label, from the least."""
+
+    PART = auto()
+    PLURAL = auto()
+    SAME = auto()
+
+
 class _Column(NamedTuple):
     section: _Section
     role: str
@@ -66,11 +74,9 @@ def class_table(records: Iterable[Record], wanted: str, spool: Spool[Any], lost:
     kinds, name = kind_and_name(wanted)
 
     @cache
-    def fit(kind: Kind, label: str) -> tuple[bool, int] | None:
-        """A label's part will do, as `Attack` for `Conflict.Attack`, but the whole label is better."""
-        is_whole = loose(label) == loose(name)
-        fits = kind in kinds and (is_whole or f".{_path(name)}." in f".{_path(label)}.")
-        return (is_whole, -kinds.index(kind)) if fits else None
+    def fit(kind: Kind, label: str) -> tuple[_Likeness, int] | None:
+        likeness = _likeness(name, label) if kind in kinds else None
+        return likeness and (likeness, -kinds.index(kind))
 
     classes: Counter[tuple[Kind, str]] = Counter()
     best, documents_without = None, 0
@@ -89,10 +95,19 @@ def class_table(records: Iterable[Record], wanted: str, spool: Spool[Any], lost:
         raise InputError(f"The results have no class {wanted!r}. They have {_listed(classes) or 'no items'}.")
     log.info("The rows are of the %s", _listed({c: n for c, n in classes.items() if fit(*c) == best}))
     for kind, label in classes:
-        if (rank := fit(kind, label)) and rank[0] and rank != best:
+        if (rank := fit(kind, label)) and rank[0] == best[0] and rank != best:
             log.info("For the %s of that name, ask for %s:%s", kind, KIND_NAMES[kind], label)
     lost["documents with no row"] += documents_without
     return spool.table(_header(spool.columns))
+
+
+def _likeness(name: str, label: str) -> _Likeness | None:
+    """`Attack` is a part of `Conflict.Attack.Bomb`."""
+    if loose(name) == loose(label):
+        return _Likeness.SAME
+    if loose(name) in (loose(f"{label}s"), loose(f"{label}es")):
+        return _Likeness.PLURAL
+    return _Likeness.PART if f".{_path(name)}." in f".{_path(label)}." else None
 
 
 def _path(label: str) -> str:

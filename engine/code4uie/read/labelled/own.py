@@ -72,7 +72,8 @@ def _label(row: Json, labels: Labels) -> None:
         elif isinstance(text, str) and text.strip():
             found = Mention(text, type=type)
         else:
-            raise BadLabel(f"a mention needs its text as a string, or offsets: {repr(item)[:200]}")
+            advice = "; a value goes under 'attributes'" * ("role" in item)
+            raise BadLabel(f"a mention needs its text as a string, or offsets: {repr(item)[:200]}{advice}")
         if _DETAILS.isdisjoint(item):
             return found
         return replace(
@@ -115,13 +116,14 @@ def _label(row: Json, labels: Labels) -> None:
 
 
 def _listed(arguments: Any) -> Any:
-    """People also type arguments as `{"role": "text"}` or `{"role": ["text", ...]}`."""
+    """People also type arguments as `{"role": "text"}` or `{"role": ["text", ...]}`, with null for none."""
     if not isinstance(arguments, dict):
         return arguments
     return [
         {"role": role, **(filler if isinstance(filler, dict) else {"text": filler})}
         for role, fillers in arguments.items()
         for filler in (fillers if isinstance(fillers, list) else [fillers])
+        if filler is not None
     ]
 
 
