@@ -48,6 +48,8 @@ def measure(target: str, count: int, long: bool) -> tuple[float, float]:
             path, started = Path(folder, str(size)), time.process_time()
             if target in FORMATS:
                 write(make(size), path, to=target)
+            elif target == "rows":
+                write(make(size), path, to="csv", rows="Hire")
             else:
                 write_page(make(size), path, gold=make(size) if target == "view-gold" else None)
         seconds = time.process_time() - started
@@ -57,7 +59,7 @@ def measure(target: str, count: int, long: bool) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", default=[*FORMATS, "view", "view-gold"], metavar="FORMAT")
+    parser.add_argument("targets", nargs="*", default=[*FORMATS, "rows", "view", "view-gold"], metavar="FORMAT")
     parser.add_argument("--documents", type=int, default=10_000)
     parser.add_argument("--long", action="store_true", help="join the documents into one")
     options = parser.parse_args()

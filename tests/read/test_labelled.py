@@ -371,6 +371,7 @@ def test_our_records_keep_values_keys_confidence_and_source():
         {"type": "Pay", "trigger": None, "arguments": [], "attributes": {"sum": 2.5, "day": None}},
     ]
     assert one(row).to_json() == row
+    assert one({"text": TEXT, "entities": [ada | {"confidence": "0.25"}]}).entities[0].confidence == 0.25
 
 
 def test_another_tools_confidence_source_and_key_are_passed_over():

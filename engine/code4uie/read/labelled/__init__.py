@@ -147,6 +147,8 @@ def attributes(values: Any) -> Attributes | None:
 def provenance(item: Mapping[str, Any]) -> Json:
     """An item's confidence and source. What other tools mean by these names is passed over."""
     confidence, source = item.get("confidence"), item.get("source")
+    if isinstance(confidence, str) and re.fullmatch(r"[01](\.\d+)?", confidence):  # By way of a spreadsheet.
+        confidence = float(confidence)
     return {
         "confidence": confidence if type(confidence) in (int, float) and 0 <= confidence <= 1 else None,
         "source": source if source in get_args(Source) else None,
