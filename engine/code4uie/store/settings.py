@@ -14,7 +14,7 @@ from code4uie.store.database import Database, saved_database
 
 log = logging.getLogger("code4uie")
 
-_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split")
+_SHOWN = ("model", "k", "retrieval", "stages", "recipe", "split", "passage size")
 
 
 def has_content(path: Path) -> bool:
@@ -58,6 +58,8 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
     if is_new:
         db.execute("DELETE FROM pieces")
         db.execute("DELETE FROM failures")
+        db.execute("DELETE FROM routes")
+        db.execute("DELETE FROM facts WHERE name = 'router'")
     db.set_fact("settings", settings)
     db.set_fact("endpoints", known)
     db.set_fact("endpoints taken", [other for other in taken if other != number and not is_new] + [number])
