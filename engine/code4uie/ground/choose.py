@@ -7,6 +7,8 @@ from itertools import accumulate, repeat
 
 from code4uie.split import Span
 
+Pair = tuple[Span, Span]
+
 _BEAM = 8  # How many partial placements are kept after each mention.
 _REACH = 4  # How many occurrences are tried on each side of a neighbouring mention.
 
@@ -14,7 +16,7 @@ _REACH = 4  # How many occurrences are tried on each side of a neighbouring ment
 _INSIDE_ANOTHER = 1
 _OUT_OF_ORDER = 3
 _SAME_SPAN_AGAIN = 4
-_NO_DOUBT: Mapping[Span, int] = {}
+_NO_DOUBT: Mapping[Span, float] = {}
 
 
 def gap(one: Span, other: Span) -> int:
@@ -30,7 +32,7 @@ def around(spans: Sequence[Span], anchor: Span) -> Sequence[Span]:
 
 
 def in_reading_order(
-    options: Sequence[Sequence[Span]], doubts: Sequence[Mapping[Span, int]] = ()
+    options: Sequence[Sequence[Span]], doubts: Sequence[Mapping[Span, float]] = ()
 ) -> list[Span]:
     """One span from each list: as far as possible in order, distinct, and outside longer mentions.
 
@@ -38,8 +40,8 @@ def in_reading_order(
     """
     if sum(map(len, options)) == len(options):
         return [spans[0] for spans in options]
-    inside = _nested({id(spans): spans for spans in options}.values())
-    costs: dict[Span, int] = {(-1, -1): 0}
+    inside = nested({id(spans): spans for spans in options}.values())
+    costs: dict[Span, float] = {(-1, -1): 0}
     trail: list[dict[Span, Span]] = []
     for spans, doubt in zip(options, doubts or repeat(_NO_DOUBT), strict=False):
         steps = []
@@ -54,11 +56,12 @@ def in_reading_order(
     return list(path)[::-1]
 
 
-def closest_pair(heads: Sequence[Span], tails: Sequence[Span], used: Container[object]) -> tuple[Span, Span]:
+def closest_pairs(heads: Sequence[Span], tails: Sequence[Span]) -> list[Pair]:
+    """Closest first. A span is paired with itself only if there is no other pair."""
     if len(heads) == len(tails) == 1:
-        return heads[0], tails[0]
-    pairs = ((head, tail) for head in heads[:100] for tail in around(tails, head))
-    return min(pairs, key=lambda pair: (pair[0] == pair[1], pair in used, gap(*pair)))
+        return [(heads[0], tails[0])]
+    pairs = [(head, tail) for head in heads[:100] for tail in around(tails, head)]
+    return sorted([pair for pair in pairs if pair[0] != pair[1]] or pairs, key=lambda pair: gap(*pair))
 
 
 def closest(spans: Sequence[Span], anchor: Span, used: Container[Span] = ()) -> Span:
@@ -73,10 +76,11 @@ def _step(last: Span, span: Span) -> int:
     return _OUT_OF_ORDER if span[1] <= last[0] else 0
 
 
-def _nested(options: Iterable[Sequence[Span]]) -> set[Span]:
-    nested, reach = set(), -1
+def nested(options: Iterable[Sequence[Span]]) -> set[Span]:
+    """The spans that lie inside a longer one."""
+    inside, reach = set(), -1
     for span in sorted({span for spans in options for span in spans}, key=lambda span: (span[0], -span[1])):
         if span[1] <= reach:
-            nested.add(span)
+            inside.add(span)
         reach = max(reach, span[1])
-    return nested
+    return inside

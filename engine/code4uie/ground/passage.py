@@ -5,10 +5,10 @@ prefers one in the same sentence.
 """
 
 from bisect import bisect_right
-from collections.abc import Container, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import chain, groupby
 
-from code4uie.ground.choose import around, gap, in_reading_order
+from code4uie.ground.choose import Pair, around, closest_pairs, gap, in_reading_order, nested
 from code4uie.ground.find import Finder
 from code4uie.ground.placer import Placer
 from code4uie.options import MAX_PASSAGE_SIZE
@@ -16,6 +16,7 @@ from code4uie.records import EventMention, Mention
 from code4uie.split import Passage, Span
 
 _STRETCH = 4 * MAX_PASSAGE_SIZE
+_WIDE_GAP = 300
 _ELSEWHERE = 2
 """An argument in another sentence speaks against a trigger, though less than the reply's order does."""
 
@@ -26,7 +27,6 @@ class PassagePlacer(Placer):
         self._starts = [start for start, _ in passage.sentences]
         self._context = [(start, Finder(text)) for start, text in passage.context]
         self._originals: dict[Span, tuple[str, int]] = {}
-        self._last_sentence = 0
 
     def _find(self, mention: Mention, wanted: int = 1) -> list[Span]:
         """In the passage itself. What only the context has is the earlier passage's to report."""
@@ -45,22 +45,24 @@ class PassagePlacer(Placer):
         by_sentence = (self._entities_first(mention, list(same)) for _, same in groupby(spans, _sentence))
         return [span for same in by_sentence for span in same]
 
-    def _pair(
-        self, heads: list[Span], tails: list[Span], used: Container[object]
-    ) -> tuple[Span, Span] | None:
-        """Of the pairs in the fewest sentences, the next in reading order. One end must be in the passage."""
+    def _pairs(self, ends: list[tuple[list[Span], list[Span]]]) -> list[list[Pair]]:
+        """First those in the sentence that best suits the reply's order, with ends that are close and whole."""
+        inside = nested(chain.from_iterable(ends))
 
-        def unlikeliness(pair: tuple[Span, Span]) -> tuple[int, ...]:
-            head, tail = map(_sentence, pair)
-            ahead = head - self._last_sentence
-            return pair[0] == pair[1], abs(head - tail), pair in used, ahead < 0, abs(ahead), gap(*pair)
+        def doubt(pair: Pair) -> float:
+            return len(inside.intersection(pair)) + min(1, gap(*pair) / _WIDE_GAP)
 
-        pairs = [
-            (head, tail) for head in heads[:100] for tail in around(tails, head) if max(head, tail)[0] >= 0
-        ]
-        if pair := min(pairs, key=unlikeliness, default=None):
-            self._last_sentence = _sentence(pair[0])
-        return pair
+        options = [_in_fewest_sentences(*spans) for spans in ends]
+        doubts = []
+        for number, pairs in enumerate(filter(None, options)):
+            # Only its sentence counts for the order. Its number keeps it from looking like a repeat.
+            starts = [(_sentence(pair[0]) * _STRETCH + number, doubt(pair)) for pair in pairs]
+            doubts.append({(start, start + 1): cost for start, cost in sorted(starts, reverse=True)})
+        chosen = map(_sentence, in_reading_order(list(map(sorted, doubts)), doubts))
+        for pairs in filter(None, options):
+            sentence = next(chosen)
+            pairs.sort(key=lambda pair: abs(_sentence(pair[0]) - sentence))
+        return options
 
     def _anchor(self, event: EventMention) -> list[Span] | None:
         spans = super()._anchor(event)
@@ -100,6 +102,17 @@ class PassagePlacer(Placer):
 
 def _sentence(span: Span) -> int:
     return span[0] // _STRETCH
+
+
+def _in_fewest_sentences(heads: list[Span], tails: list[Span]) -> list[Pair]:
+    """The pairs that are fewest sentences apart, closest first. One end must be in the passage itself."""
+
+    def apart(pair: Pair) -> int:
+        return abs(_sentence(pair[0]) - _sentence(pair[1]))
+
+    pairs = [pair for pair in closest_pairs(heads, tails) if max(pair)[0] >= 0]
+    least = min(map(apart, pairs), default=None)
+    return [pair for pair in pairs if apart(pair) == least]
 
 
 def _is_elsewhere(argument: list[Span], anchor: Span) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
-from code4uie.ground.choose import around, closest, closest_pair, gap, in_reading_order
+from code4uie.ground.choose import Pair, around, closest, closest_pairs, gap, in_reading_order
 from code4uie.ground.find import Finder
 from code4uie.records import UNPLACED, Argument, EventMention, Mention, RelationMention
 from code4uie.split import Span
@@ -34,14 +34,13 @@ class Placer:
         return tuple(placed.values())
 
     def relations(self, relations: Sequence[RelationMention]) -> Iterator[RelationMention]:
-        used: defaultdict[object, set[tuple[Span, Span]]] = defaultdict(set)
-        for relation in relations:
-            heads, tails = self._find_end(relation.head), self._find_end(relation.tail)
+        used: defaultdict[object, set[Pair]] = defaultdict(set)
+        ends = [(self._find_end(relation.head), self._find_end(relation.tail)) for relation in relations]
+        for relation, (heads, tails), pairs in zip(relations, ends, self._pairs(ends), strict=True):
             if not (heads and tails):
                 self._lose(relation.tail if heads else relation.head, f"the whole {relation.type} relation")
-                continue
             taken = used[relation.type, relation.head.type, relation.tail.type]
-            if (pair := self._pair(heads, tails, taken)) and pair not in taken:
+            if pair := next((pair for pair in pairs if pair not in taken), None):
                 taken.add(pair)
                 head, tail = self._end_at(relation.head, pair[0]), self._end_at(relation.tail, pair[1])
                 yield replace(relation, head=head, tail=tail)
@@ -83,10 +82,9 @@ class Placer:
         if mention.text in self.missing:
             self.missing[mention.text].append(what)
 
-    def _pair(
-        self, heads: list[Span], tails: list[Span], used: Container[object]
-    ) -> tuple[Span, Span] | None:
-        return closest_pair(heads, tails, used)
+    def _pairs(self, ends: list[tuple[list[Span], list[Span]]]) -> list[list[Pair]]:
+        """For each relation, where its head and tail may be, likeliest first."""
+        return [closest_pairs(heads, tails) for heads, tails in ends]
 
     def _in_order(self, options: list[tuple[EventMention, list[Span]]]) -> list[Span]:
         return in_reading_order([spans for _, spans in options])
