@@ -15,7 +15,7 @@ def _tab():
         pytest.skip("chromium is not on PATH")
     with sync_api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield browser.new_context().new_page()
+        yield browser.new_page()
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def box_of(tab, words):
     return tab.evaluate(
         """words => {
             const text = document.querySelector(".c4u-text"), start = text.textContent.indexOf(words);
-            return rangesIn(text, [[start, start + words.length]])[0].getClientRects()[0].toJSON();
+            return rangesIn(text, [[start, start + words.length]])[0].getBoundingClientRect().toJSON();
         }""",
         words,
     )

@@ -157,8 +157,8 @@ def test_a_spans_links_follow_it_and_every_step_can_be_undone(view, tmp_path):
     assert saved(tab, tmp_path) == [expected]
     press(tab, "j ArrowDown Delete")
     assert rows(tab) == ["Hire joined position chief\r\neconomist", "Quit quit"]
-    press(tab, "Control+z " * 6)
     choose_type(tab, "Astronaut")
+    press(tab, "Control+z " * 6)
     assert (marks(tab), rows(tab), counts(tab)) == before
     press(tab, "Control+Shift+z " * 5)
     assert saved(tab, tmp_path) == [expected]
@@ -180,7 +180,7 @@ def test_only_checked_documents_are_saved_and_a_reload_loses_nothing(view, tab, 
     assert (listed(tab)[0], tab.locator("article:has-text('lost') .c4u-note").count() > 0) == ("lost", True)
     tab.select_option("#show", "edited")
     assert (listed(tab), marks(tab)) == (["edited"], [])
-    press(tab, "Escape")
+    press(tab, "j")
     choose(tab, "Discard my changes")
     assert marks(tab) == [["Edited", "Thing"]]
 
@@ -201,10 +201,11 @@ def test_relations_alone_are_corrected_with_no_list_of_entities_appearing(view, 
 def test_whatever_keys_are_pressed_the_file_is_sound_and_undo_goes_all_the_way_back(view, tmp_path, schema):
     text = "👩‍👩‍👧 中文e\u0301 😀\r\n" + TEXT
     story = Record("a", text, {}, (span("Ada", "Person", text=text),), (), ())
-    tab = view([story], schema=schema)
+    tab = view([story, STORY], schema=schema)
     arrows = [{"key": f"Arrow{side}"} for side in ("Left", "Right", "Right", "Up", "Down")]
-    keys = [{"key": key} for key in (*"1122334lllarjz", "Delete", "Escape")] + arrows * 2
+    keys = [{"key": key} for key in (*"1122334lllarz", "Delete")] + arrows * 2
     keys += [arrow | {"shiftKey": True, "altKey": alt} for arrow in arrows for alt in (True, False)]
+    press(tab, "j")
     tab.evaluate(
         """async keys => {
             for (const key of keys) await document.body.dispatchEvent(new KeyboardEvent("keydown", key));

@@ -73,12 +73,20 @@ class _Chunk:
     def __init__(self) -> None:
         self.size = 0
         self._index: Json = {"ids": [], "texts": [], "metas": [], "tags": []}
+        self._tag_lists: dict[tuple[int, ...], int] = {}
+        """Short documents often have the same tags, and then share one list."""
         self._lines: list[bytes] = []
 
     def add(self, entry: Entry, tags: list[int]) -> None:
         record, shown = entry.record, shown_meta(entry.record.meta)
         searched = "\0".join(text for _, text in shown)
-        for column, value in zip(self._index.values(), (record.id, record.text, searched, tags), strict=True):
+        row = (
+            record.id,
+            record.text,
+            searched,
+            self._tag_lists.setdefault(tuple(sorted(tags)), len(self._tag_lists)),
+        )
+        for column, value in zip(self._index.values(), row, strict=True):
             column.append(value)
         labels = entry.labels or {
             k: v for k, v in record.to_json().items() if k not in ("id", "text", "meta")
@@ -91,8 +99,9 @@ class _Chunk:
         self.size += len(self._lines[-1]) + len(record.text)
 
     def element(self) -> bytes:
-        packed = gzip.compress(b"\n".join(self._lines), compresslevel=4, mtime=0)
-        return _json_element("chunk", self._index | {"lines": base64.b64encode(packed).decode()})
+        packed = gzip.compress(b"\n".join(self._lines), compresslevel=6, mtime=0)
+        rest = {"tagLists": list(self._tag_lists), "lines": base64.b64encode(packed).decode()}
+        return _json_element("chunk", self._index | rest)
 
 
 def _json_element(name: str, value: Json) -> bytes:

@@ -25,6 +25,9 @@ class Judged:
         self._notes = defaultdict[Hashable, list[str]](list)
         self._details = defaultdict[Hashable, list[Tag]](list)
         for measure, (given, right) in self._sides.items():
+            for label in (*given.values(), *right.values()) if measure in _DETAILS else ():
+                tag = Tag(measure, label.name, self._verdict(measure, label.key))
+                self._details[repr(label.item)].append(tag)
             for mistake in sorted_out(measure, given, right):
                 if measure in _DETAILS:
                     self._note_detail(mistake)
@@ -32,9 +35,6 @@ class Judged:
                     measure != "entities" and mistake.predicted and mistake.gold
                 ):  # Entities lie side by side.
                     self._note_other_reading(measure, mistake.predicted, mistake.gold)
-            for label in (*given.values(), *right.values()) if measure in _DETAILS else ():
-                tag = Tag(measure, label.name, self._verdict(measure, label.key))
-                self._details[repr(label.item)].append(tag)
 
     def tags(self) -> Iterator[Tag]:
         """What the scorer counts, and for an event's type, that one of its arguments is wrong."""
@@ -68,18 +68,22 @@ class Judged:
 
     def _event(self, event: EventMention) -> Json:
         fields = self._item("triggers", event)
-        if not event.trigger:  # It is judged whole.
-            verdicts = (tag.verdict for tag in self._details[repr(event)] if tag.group == "events")
-            fields["verdict"] = next(verdicts, None)
         for argument, part in zip(event.arguments, fields["arguments"], strict=True):
             part |= self._judgement("arguments", argument_key(event, argument), argument.mention)
         return fields
+
+    def _whole_verdict(self, event: EventMention) -> str | None:
+        """An event with no trigger is judged whole."""
+        tags = () if event.trigger else self._details[repr(event)]
+        return next((tag.verdict for tag in tags if tag.group == "events"), None)
 
     def _item(self, measure: str, item: Mention | RelationMention | EventMention) -> Json:
         return item.to_json() | self._judgement(measure, key(item), item)
 
     def _judgement(self, measure: str, match: Key, item: Any) -> Json:
         verdict = self._verdict(measure, match) if measure in self._sides else None
+        if isinstance(item, EventMention) and not item.trigger:
+            verdict = self._whole_verdict(item)
         notes, tags = self._notes[measure, match], self._details[repr(item)]
         if verdict not in ("false", "missed"):
             parts = (item, *item.mentions()) if isinstance(item, RelationMention) else (item,)
@@ -104,7 +108,8 @@ class Judged:
         """The gold's item is not shown where the result has its like, so that one speaks for it."""
         ours, theirs = mistake.predicted, mistake.gold
         items: list[Any] = [label.item for label in (ours, theirs) if label]
-        owner = repr(items[0]) if ours else key(items[0])
+        is_shown = ours or (isinstance(items[0], EventMention) and self._whole_verdict(items[0]) == "missed")
+        owner = repr(items[0]) if is_shown else key(items[0])
         if theirs:
             self._details[owner].append(Tag(mistake.measure, theirs.name, "missed"))
         if mistake.measure == "attributes":

@@ -12,9 +12,13 @@ const valuesText = ({ attributes }, most) =>
     .map(([name, value]) => ` · ${name}=${clipped(valueText(value), most)}`)
     .join("");
 const percent = (confidence) => `${Math.round(100 * confidence)}%`;
-const trustText = ({ source, confidence }) => (source === "person" ? " ✓" : confidence == null ? "" : ` ${percent(confidence)}`);
+const trustText = ({ source, confidence }) =>
+  source === "person" ? " ✓" : confidence == null ? "" : ` ${percent(confidence)}`;
 const originText = ({ source, confidence }) =>
-  [source && `from ${source === "llm" ? "the LLM" : source === "person" ? "a person" : `the ${source}`}`, confidence != null && `${percent(confidence)} sure`]
+  [
+    source && `from ${source === "llm" ? "the LLM" : source === "person" ? "a person" : `the ${source}`}`,
+    confidence != null && `${percent(confidence)} sure`,
+  ]
     .filter(Boolean)
     .join(", ");
 
@@ -48,7 +52,13 @@ class Card {
     this.markUp(text);
     const className = entry.work ? (entry.work.isChecked ? "checked" : "edited") : "";
     const list = rows.length && element("ul", { tabIndex: -1 }, rows);
-    return element("article", { className, tabIndex: 0, ariaLabel: entry.id, thing: this.thing("document") }, this.header(), text, list);
+    return element(
+      "article",
+      { className, tabIndex: 0, ariaLabel: entry.id, thing: this.thing("document") },
+      this.header(),
+      text,
+      list,
+    );
   }
 
   thing(kind, item, event) {
@@ -58,7 +68,11 @@ class Card {
   header() {
     const { entry } = this;
     const sources = new Set(itemsOf(entry.labels).flatMap((item) => item.source ?? []));
-    const state = entry.work?.isChecked ? "✓ Checked" : entry.work ? "Edited · mark as checked" : "Mark as checked";
+    const state = entry.work?.isChecked
+      ? "✓ Checked"
+      : entry.work
+        ? "Edited · mark as checked"
+        : "Mark as checked";
     return element(
       "header",
       {},
@@ -66,11 +80,33 @@ class Card {
         "div",
         {},
         element("b", { className: "c4u-id" }, entry.id),
-        entry.shown.map(([name, value]) => element("span", { title: value }, element("i", {}, name), " ", element("bdi", {}, clipped(value, 200)))),
+        entry.shown.map(([name, value]) =>
+          element(
+            "span",
+            { title: value },
+            element("i", {}, name),
+            " ",
+            element("bdi", {}, clipped(value, 200)),
+          ),
+        ),
         sources.size && element("span", {}, element("i", {}, "source"), ` ${[...sources].join(", ")}`),
-        entry.notes.length && element("p", {}, entry.notes.map((note) => element("span", { className: "c4u-note" }, note))),
+        entry.notes.length &&
+          element(
+            "p",
+            {},
+            entry.notes.map((note) => element("span", { className: "c4u-note" }, note)),
+          ),
       ),
-      isEditable && element("button", { className: "check", ariaPressed: Boolean(entry.work?.isChecked), onclick: () => toggleChecked(entry) }, state),
+      isEditable &&
+        element(
+          "button",
+          {
+            className: "check",
+            ariaPressed: Boolean(entry.work?.isChecked),
+            onclick: () => toggleChecked(entry),
+          },
+          state,
+        ),
     );
   }
 
@@ -82,8 +118,17 @@ class Card {
     const chosen = tags.filter(([type]) => !chosenTypes.size || chosenTypes.has(type?.number));
     const [isChosen, isWanted] = [chosen.length > 0, chosen.some(([, verdict]) => asksFor(verdict))];
     if (isWanted) for (const span of spans) this.wanted.add(placeOf(span));
-    const classes = [`c4u-${group}`, item.verdict && `c4u-${item.verdict}`, !isChosen && "faded", isWanted && "wanted"];
-    return { className: classes.filter(Boolean).join(" "), style: `--step:${type.step}`, title: originText(item) };
+    const classes = [
+      `c4u-${group}`,
+      item.verdict && `c4u-${item.verdict}`,
+      !isChosen && "faded",
+      isWanted && "wanted",
+    ];
+    return {
+      className: classes.filter(Boolean).join(" "),
+      style: `--step:${type.step}`,
+      title: originText(item),
+    };
   }
 
   label(name, item, longestValue = 200) {
@@ -115,7 +160,11 @@ class Card {
 
   quote(mention, { withType, thing = this.addSpan(mention) } = {}) {
     const title = `${mention.type ?? ""}${valuesText(mention, 200)}`;
-    const quote = element("q", { tabIndex: thing.kind === "span" ? 0 : -1, title, thing, span: mention }, clipped(mention.text, 300));
+    const quote = element(
+      "q",
+      { tabIndex: thing.kind === "span" ? 0 : -1, title, thing, span: mention },
+      clipped(mention.text, 300),
+    );
     return [quote, withType && mention.type && element("em", {}, ` ${mention.type}`)];
   }
 
@@ -138,14 +187,23 @@ class Card {
     const { type, trigger } = event;
     const thing = this.thing("event", event);
     const look = this.look("triggers", type, event, trigger ? [trigger] : []);
-    if (trigger) this.marks.push({ span: trigger, label: this.label(type, { ...event, attributes: null }), properties: { ...look, thing, tabIndex: 0 } });
+    if (trigger)
+      this.marks.push({
+        span: trigger,
+        label: this.label(type, { ...event, attributes: null }),
+        properties: { ...look, thing, tabIndex: 0 },
+      });
     const roles = event.arguments.map((argument) => {
       const thing = this.thing("argument", argument, event);
       const look = this.look("arguments", argument.role, argument, [argument], typeNamed("triggers", type));
       this.addSpan(argument);
       const quote = this.quote(argument, { thing });
       this.addError(argument, argument.role, look, thing);
-      const role = element("i", { thing, tabIndex: 0 }, this.label(argument.role, { ...argument, attributes: null }));
+      const role = element(
+        "i",
+        { thing, tabIndex: 0 },
+        this.label(argument.role, { ...argument, attributes: null }),
+      );
       return [" ", element("span", { ...look, thing }, role, " ", quote, this.differs(argument))];
     });
     const tag = element("b", { ...look, thing, tabIndex: 0 }, this.label(type, event));
@@ -157,13 +215,21 @@ class Card {
     const thing = this.thing("problem", problem);
     const look = this.look("problems", problem.kind, { verdict: "problem" }, [problem]);
     this.marks.push({ span: problem, properties: { className: "c4u-trouble", title: problem.kind } });
-    return element("li", { thing }, element("b", look, problem.kind), " ", element("q", { tabIndex: 0, thing, span: problem }, problem.detail));
+    return element(
+      "li",
+      { thing },
+      element("b", look, problem.kind),
+      " ",
+      element("q", { tabIndex: 0, thing, span: problem }, problem.detail),
+    );
   }
 
   /** Marks nest. Where two cross, the later one is closed with the earlier and opened again. */
   markUp(root) {
     const { text } = this.entry;
-    const marks = this.marks.filter(({ span }) => 0 <= span.start && span.start < span.end && span.end <= text.length);
+    const marks = this.marks.filter(
+      ({ span }) => 0 <= span.start && span.start < span.end && span.end <= text.length,
+    );
     const starting = Map.groupBy(marks.toReversed(), ({ span }) => span.start);
     const offsets = new Set([...marks.flatMap(({ span }) => [span.start, span.end]), text.length]);
     const open = [{ node: root }];

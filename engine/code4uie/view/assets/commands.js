@@ -53,13 +53,29 @@ function commands() {
     { key: "J", run: () => stepDocument(1) },
     { key: "K", run: () => stepDocument(-1) },
   ];
-  const saving = [{ key: "Z", run: undo }, { key: "Ctrl+Z", run: undo }, { key: "Shift+Z", run: redo }, { key: "Ctrl+Shift+Z", run: redo }, { key: "Ctrl+Y", run: redo }, { key: "Ctrl+S", run: save }];
+  const saving = [
+    { key: "Z", run: undo },
+    { key: "Ctrl+Z", run: undo },
+    { key: "Shift+Z", run: redo },
+    { key: "Ctrl+Shift+Z", run: redo },
+    { key: "Ctrl+Y", run: redo },
+    { key: "Ctrl+S", run: save },
+  ];
   const moving = [
     { key: "↓", run: () => stepLabel(1) },
     { key: "↑", run: () => stepLabel(-1) },
-    linking ? { key: "Esc", label: "Cancel", run: () => startLink(null) } : { key: "Esc", run: () => select(selection.item ? cards.get(selection.entry).thing : null) },
+    linking
+      ? { key: "Esc", label: "Cancel", run: () => startLink(null) }
+      : { key: "Esc", run: () => select(selection.item ? cards.get(selection.entry).thing : null) },
   ];
-  return [always, selection && moving, isEditable && saving, isEditable && selection && editingCommands(selection)].flat().filter(Boolean);
+  return [
+    always,
+    selection && moving,
+    isEditable && saving,
+    isEditable && selection && editingCommands(selection),
+  ]
+    .flat()
+    .filter(Boolean);
 }
 
 function editingCommands(thing) {
@@ -71,10 +87,12 @@ function editingCommands(thing) {
     { key: "F", run: findWords },
     { key: "T", run: () => byId("choose")?.focus() },
     ...[..."123456789"].map((key) => ({ key, run: () => listedChoices[key - 1]?.run() })),
-    ...Object.entries(canResize(thing) && (!linking || kind === "range") ? edges : {}).flatMap(([arrow, move]) => [
-      { key: `Shift+${arrow}`, run: () => moveEdge(...move) },
-      { key: `Alt+Shift+${arrow}`, run: () => moveEdge(...move, true) },
-    ]),
+    ...Object.entries(canResize(thing) && (!linking || kind === "range") ? edges : {}).flatMap(
+      ([arrow, move]) => [
+        { key: `Shift+${arrow}`, run: () => moveEdge(...move) },
+        { key: `Alt+Shift+${arrow}`, run: () => moveEdge(...move, true) },
+      ],
+    ),
   ];
   if (linking) return choosing;
   const resizing = (kind === "range" ? resizable(thing) : []).map((other, number) => ({
@@ -88,8 +106,16 @@ function editingCommands(thing) {
     isLabel(thing) && { key: "A", label: "Accept", run: acceptAndGoOn },
     isLabel(thing) && { key: "Del", label: "Delete", run: deleteAndGoOn },
     isLabel(thing) && { key: "Backspace", run: deleteAndGoOn },
-    canStartLink(thing) && { key: "L", label: kind === "event" ? "Add an argument" : "Link", run: () => startLink(thing) },
-    kind === "argument" && { key: "L", label: "Add another", run: () => startLink({ entry, kind: "event", item: thing.event }) },
+    canStartLink(thing) && {
+      key: "L",
+      label: kind === "event" ? "Add an argument" : "Link",
+      run: () => startLink(thing),
+    },
+    kind === "argument" && {
+      key: "L",
+      label: "Add another",
+      run: () => startLink({ entry, kind: "event", item: thing.event }),
+    },
     kind === "relation" && { key: "R", label: "Reverse", run: () => edit(reverse, thing) },
     { key: "V", run: () => document.querySelector("#values :is(input, select), #add-value")?.focus() },
     { key: "C", label: kind === "document" && "All is right: check it", run: checkAndGoOn },
@@ -97,11 +123,24 @@ function editingCommands(thing) {
   ];
 }
 
-const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Delete: "Del" };
+const KEY_NAMES = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  Delete: "Del",
+};
 
 function keyName({ key, code, ctrlKey, metaKey, altKey, shiftKey }) {
   // On a keyboard with no Latin letters, a key goes by its place.
-  const name = KEY_NAMES[key] ?? (/^\p{L}$/u.test(key) ? (/[a-z]/i.test(key) ? key.toUpperCase() : code.replace(/^(Key|Digit)/, "")) : key);
+  const name =
+    KEY_NAMES[key] ??
+    (/^\p{L}$/u.test(key)
+      ? /[a-z]/i.test(key)
+        ? key.toUpperCase()
+        : code.replace(/^(Key|Digit)/, "")
+      : key);
   const needsShift = shiftKey && !/^[\d/]$/.test(name); // Some layouts type these with Shift.
   return `${ctrlKey || metaKey ? "Ctrl+" : ""}${altKey ? "Alt+" : ""}${needsShift ? "Shift+" : ""}${name}`;
 }

@@ -4,7 +4,13 @@
 const byId = (id) => document.getElementById(id);
 const figure = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
-const clipped = (text, most) => (text.length > most ? `${text.slice(0, most).toWellFormed().replace(/\ufffd$/, "")}…` : text);
+const clipped = (text, most) =>
+  text.length > most
+    ? `${text
+        .slice(0, most)
+        .toWellFormed()
+        .replace(/\ufffd$/, "")}…`
+    : text;
 const quoted = (text) => `“\u2068${clipped(text, 60)}\u2069”`;
 let messageTimer;
 
@@ -23,7 +29,8 @@ function element(tag, properties, ...children) {
 }
 
 /** A long name may wrap between its parts, but not inside a word. */
-const wrappable = (name) => name.split(/(?<=[_./:])|(?<=\p{Ll})(?=\p{Lu})/u).map((part) => [part, element("wbr")]);
+const wrappable = (name) =>
+  name.split(/(?<=[_./:])|(?<=\p{Ll})(?=\p{Lu})/u).map((part) => [part, element("wbr")]);
 
 /** DOM ranges for `[start, end]` pairs, in order and apart, over all the text in `root`. */
 function rangesIn(root, pairs) {
@@ -75,5 +82,6 @@ function reveal(box, target) {
     rect = target.getBoundingClientRect();
   }
   if (rect.top < viewTop - 1) scrollBy(0, rect.top - viewTop - 40);
-  else if (rect.bottom > viewBottom + 1) scrollBy(0, Math.min(rect.top - viewTop, rect.bottom - viewBottom + 40));
+  else if (rect.bottom > viewBottom + 1)
+    scrollBy(0, Math.min(rect.top - viewTop, rect.bottom - viewBottom + 40));
 }

@@ -2,9 +2,11 @@
 // Besides the things of a card, there is a `range`: words that are selected and have no label yet.
 
 const sign = (item) => Object.assign(item, { source: "person", confidence: undefined });
-const classOf = (kind, label) => offer[kind].find((each) => each.label === label) ?? { label, fields: [], roles: [] };
+const classOf = (kind, label) =>
+  offer[kind].find((each) => each.label === label) ?? { label, fields: [], roles: [] };
 const admits = (role, mention) => !role?.types.length || !mention.type || role.types.includes(mention.type);
-const isSameSpan = (mention, span) => placeOf(mention) === placeOf(span) && (!mention.type || mention.type === span.type);
+const isSameSpan = (mention, span) =>
+  placeOf(mention) === placeOf(span) && (!mention.type || mention.type === span.type);
 
 /** Makes a change, as one step that can be undone. */
 function edit(change, thing, ...details) {
@@ -17,16 +19,25 @@ function edit(change, thing, ...details) {
 
 /** An edit may make two items the same. The one that stays is `kept`, if that is one of them. */
 function dropRepeats(labels, kept) {
-  const identity = (item) => JSON.stringify(item, (name, value) => (name === "source" || name === "confidence" ? undefined : value));
-  const isLike = (item) => item !== kept && item.type === kept.type && item.start === kept.start && identity(item) === identity(kept);
-  const lists = [...KINDS.map((kind) => [labels, kind]), ...(labels.events ?? []).map((event) => [event, "arguments"])];
+  const identity = (item) =>
+    JSON.stringify(item, (name, value) => (name === "source" || name === "confidence" ? undefined : value));
+  const isLike = (item) =>
+    item !== kept &&
+    item.type === kept.type &&
+    item.start === kept.start &&
+    identity(item) === identity(kept);
+  const lists = [
+    ...KINDS.map((kind) => [labels, kind]),
+    ...(labels.events ?? []).map((event) => [event, "arguments"]),
+  ];
   for (const [owner, name] of lists) {
     if (owner[name]?.includes(kept)) owner[name] = owner[name].filter((item) => !isLike(item));
   }
 }
 
 /** A span together with its copies: the relations' ends and the arguments that stand for it. */
-const copiesOf = ({ entry, item }) => new Set([item, ...endsOf(entry.labels).filter((end) => isSameSpan(end, item))]);
+const copiesOf = ({ entry, item }) =>
+  new Set([item, ...endsOf(entry.labels).filter((end) => isSameSpan(end, item))]);
 
 function spanAt({ text }, { start, end }) {
   return { text: text.slice(start, end), start, end };
@@ -39,14 +50,21 @@ function giveType(item, kind, label) {
   const fits = ({ name, choices }) => old.has(name) && (!choices.length || choices.includes(old.get(name)));
   const values = fields.map((field) => [field.name, fits(field) ? old.get(field.name) : field.default]);
   const attributes = Object.fromEntries(offer.isClosed ? values : [...values, ...old]);
-  return Object.assign(item, { type: label, key: key?.length ? key : undefined, attributes: Object.keys(attributes).length ? attributes : undefined });
+  return Object.assign(item, {
+    type: label,
+    key: key?.length ? key : undefined,
+    attributes: Object.keys(attributes).length ? attributes : undefined,
+  });
 }
 
 /** The span as an entity, made if need be: where entities are labelled, one that is missing counts as wrong. */
 function asEntity({ labels }, { type, text, start, end, key, attributes }) {
   if (!labels.entities || !type) return;
   const known = labels.entities.find((entity) => isSameSpan(entity, { type, start, end }));
-  return known ?? insert(labels.entities, sign({ type, text, start, end, key, attributes }), (entity) => entity.start);
+  return (
+    known ??
+    insert(labels.entities, sign({ type, text, start, end, key, attributes }), (entity) => entity.start)
+  );
 }
 
 function insert(items, item, startOf) {
@@ -61,14 +79,22 @@ function addEntity({ entry, item }, label) {
 
 /** From a range, which becomes its trigger, or from the document, for an event with none. */
 function addEvent({ entry, item }, label) {
-  const event = sign(giveType({ type: label, trigger: item ? spanAt(entry, item) : null, arguments: [] }, "events", label));
+  const event = sign(
+    giveType({ type: label, trigger: item ? spanAt(entry, item) : null, arguments: [] }, "events", label),
+  );
   return { entry, kind: "event", item: insert(entry.labels.events, event, (each) => each.trigger?.start) };
 }
 
 /** A new end for a link. Words with no type take the role's, if it admits only one. */
 function endFor(entry, span, role) {
-  const mention = [span, ...mentionsOf(entry.labels)].find((each) => each.type && placeOf(each) === placeOf(span)) ?? span;
-  const end = { type: mention.type, ...spanAt(entry, mention), key: mention.key, attributes: mention.attributes };
+  const mention =
+    [span, ...mentionsOf(entry.labels)].find((each) => each.type && placeOf(each) === placeOf(span)) ?? span;
+  const end = {
+    type: mention.type,
+    ...spanAt(entry, mention),
+    key: mention.key,
+    attributes: mention.attributes,
+  };
   if (!end.type && role?.types.length === 1) giveType(end, "entities", role.types[0]);
   asEntity(entry, end);
   return end;
@@ -101,7 +127,10 @@ function retype(thing, label) {
   const { entry, kind, item } = thing;
   if (kind === "span") {
     for (const copy of copiesOf(thing)) giveType(copy, "entities", label);
-    return { ...thing, item: sign(entry.labels.entities?.includes(item) ? item : (asEntity(entry, item) ?? item)) };
+    return {
+      ...thing,
+      item: sign(entry.labels.entities?.includes(item) ? item : (asEntity(entry, item) ?? item)),
+    };
   }
   if (kind === "argument") item.role = label;
   else giveType(item, `${kind}s`, label);
@@ -149,7 +178,12 @@ function remove(thing) {
   const gone = kind === "span" && !hasTwin ? copiesOf(thing) : new Set([item]);
   const links = () => (labels.relations?.length ?? 0) + argumentsOf(labels).length;
   const before = links();
-  for (const name of KINDS) labels[name] &&= labels[name].filter((each) => ![each, each.head, each.tail].some((part) => gone.has(part)));
-  for (const event of labels.events ?? []) event.arguments = event.arguments.filter((argument) => !gone.has(argument));
-  if (kind === "span" && links() < before) say(`Deleted ${quoted(item.text)} and its ${counted(before - links(), "link")}.`);
+  for (const name of KINDS)
+    labels[name] &&= labels[name].filter(
+      (each) => ![each, each.head, each.tail].some((part) => gone.has(part)),
+    );
+  for (const event of labels.events ?? [])
+    event.arguments = event.arguments.filter((argument) => !gone.has(argument));
+  if (kind === "span" && links() < before)
+    say(`Deleted ${quoted(item.text)} and its ${counted(before - links(), "link")}.`);
 }

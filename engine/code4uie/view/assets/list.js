@@ -4,7 +4,15 @@ const PAGE_DOCUMENTS = 50;
 const PAGE_CHARACTERS = 60_000;
 const MAX_HIGHLIGHTS = 500;
 const TYPING_PAUSE_MS = 120;
-const GROUPS = { entities: "Entities", relations: "Relations", triggers: "Events", arguments: "Roles", events: "Whole events", attributes: "Values", problems: "Problems" };
+const GROUPS = {
+  entities: "Entities",
+  relations: "Relations",
+  triggers: "Events",
+  arguments: "Roles",
+  events: "Whole events",
+  attributes: "Values",
+  problems: "Problems",
+};
 
 const chosenTypes = new Set();
 const cards = new Map();
@@ -13,9 +21,14 @@ let typing;
 
 function showTotals() {
   const { gold } = summary;
-  const lines = [summary.name, counted(summary.documents, "document") + (summary.isRanked ? ", the likeliest errors first" : "")];
+  const lines = [
+    summary.name,
+    counted(summary.documents, "document") + (summary.isRanked ? ", the likeliest errors first" : ""),
+  ];
   if (gold) {
-    lines.push(`F1 ${gold.f1.toFixed(1)} · precision ${gold.precision.toFixed(1)} · recall ${gold.recall.toFixed(1)}`);
+    lines.push(
+      `F1 ${gold.f1.toFixed(1)} · precision ${gold.precision.toFixed(1)} · recall ${gold.recall.toFixed(1)}`,
+    );
     if (gold.missing) lines.push(`${counted(gold.missing, "gold document")} with no result`);
     if (gold.extra) lines.push(`${counted(gold.extra, "result")} not in the gold`);
   }
@@ -35,20 +48,28 @@ function showTypes() {
     counts.map((count) => element("span", { className: "count" }, count)),
   ];
   const sections = Object.entries(GROUPS).flatMap(([group, title]) => {
-    const listed = types.filter((type) => type.group === group && (total(type) || chosenTypes.has(type.number)));
+    const listed = types.filter(
+      (type) => type.group === group && (total(type) || chosenTypes.has(type.number)),
+    );
     const verdicts = summary.gold?.[group] && ["correct", "false", "missed"];
     const sum = listed.reduce((sum, type) => sum + total(type), 0);
-    const buttons = listed.sort((a, b) => total(b) - total(a)).map((type) => {
-      const counts = verdicts?.map((verdict) => type.counts[verdict] ?? 0) ?? [total(type)];
-      const look = { className: `c4u-${group}`, style: `--step:${type.step}`, ariaPressed: chosenTypes.has(type.number) };
-      const button = element("button", look, ...cells(type.label, counts.map(figure)));
-      button.onclick = () => {
-        if (!chosenTypes.delete(type.number)) chosenTypes.add(type.number);
-        button.ariaPressed = chosenTypes.has(type.number);
-        refresh();
-      };
-      return button;
-    });
+    const buttons = listed
+      .sort((a, b) => total(b) - total(a))
+      .map((type) => {
+        const counts = verdicts?.map((verdict) => type.counts[verdict] ?? 0) ?? [total(type)];
+        const look = {
+          className: `c4u-${group}`,
+          style: `--step:${type.step}`,
+          ariaPressed: chosenTypes.has(type.number),
+        };
+        const button = element("button", look, ...cells(type.label, counts.map(figure)));
+        button.onclick = () => {
+          if (!chosenTypes.delete(type.number)) chosenTypes.add(type.number);
+          button.ariaPressed = chosenTypes.has(type.number);
+          refresh();
+        };
+        return button;
+      });
     return buttons.length ? [element("h2", {}, ...cells(title, verdicts ?? [figure(sum)])), ...buttons] : [];
   });
   byId("types").replaceChildren(...sections);
@@ -63,7 +84,9 @@ function asksFor(verdict) {
 /** A document must have one of the chosen types, and also be what the menu says. */
 function filterOf(show) {
   const hasTag = (test) => {
-    const passes = types.flatMap((type) => VERDICTS.map((verdict) => test(verdict, !chosenTypes.size || chosenTypes.has(type.number))));
+    const passes = types.flatMap((type) =>
+      VERDICTS.map((verdict) => test(verdict, !chosenTypes.size || chosenTypes.has(type.number))),
+    );
     return (entry) => entry.tags.some((tag) => passes[tag]);
   };
   const isFinding = (verdict) => ["found", "correct", "false"].includes(verdict);
@@ -89,8 +112,10 @@ function refresh(page = 0) {
   const pattern = searchPattern(byId("search").value);
   const passes = filterOf(byId("show").value);
   const finder = pattern && new RegExp(pattern, "iu");
-  const mentions = ({ id, text, about }) => !finder || finder.test(text) || finder.test(id) || finder.test(about);
-  const matches = documents.filter((entry) => passes(entry) && mentions(entry));
+  const mentions = ({ id, text, about }) =>
+    !finder || finder.test(text) || finder.test(id) || finder.test(about);
+  const isEverything = !pattern && !chosenTypes.size && byId("show").value === "all";
+  const matches = isEverything ? documents : documents.filter((entry) => passes(entry) && mentions(entry));
   const starts = [0];
   let characters = 0;
   matches.forEach(({ text }, number) => {
@@ -102,7 +127,8 @@ function refresh(page = 0) {
   });
   listing = { matches, pattern, starts };
   const all = counted(documents.length, "document");
-  byId("status").textContent = matches.length === documents.length ? all : `${figure(matches.length)} of ${all}`;
+  byId("status").textContent =
+    matches.length === documents.length ? all : `${figure(matches.length)} of ${all}`;
   byId("empty").hidden = matches.length > 0;
   return showPage(page);
 }
@@ -124,14 +150,21 @@ async function showPage(page) {
   for (const [entry, card] of cards) {
     for (const box of card.querySelectorAll(".c4u-text, ul")) {
       const first = (box.matches("div") && hits.get(entry)?.[0]) || box.querySelector(".wanted");
-      if (first && box.scrollHeight > box.clientHeight) centre(box, first);
+      if (first && mayOverflow(box)) centre(box, first);
     }
   }
   // Kept with this entry of the history, so that a reload or Back comes to the same list.
   const chosen = [...chosenTypes].map((number) => [types[number].group, types[number].label]);
-  history.replaceState({ query: byId("search").value, show: byId("show").value, chosen, page: current.page }, "");
+  history.replaceState(
+    { query: byId("search").value, show: byId("show").value, chosen, page: current.page },
+    "",
+  );
   byId("documents").ariaBusy = false;
 }
+
+/** A guess that needs no layout, as most cards are too short to scroll. */
+const mayOverflow = ({ textContent, childElementCount }) =>
+  textContent.length + 50 * (childElementCount + textContent.split("\n").length) > 400;
 
 function showPager() {
   const { page, starts } = listing;
@@ -160,8 +193,11 @@ function redraw(entry) {
   const boxes = (card) => [...card.querySelectorAll(".c4u-text, ul")];
   const positions = boxes(old).map((box) => [box.style.cssText, box.scrollTop]);
   cards.set(entry, new Card(entry).draw());
+  cards.get(entry).classList.add("redrawn");
   old.replaceWith(cards.get(entry));
-  boxes(cards.get(entry)).forEach((box, number) => ([box.style.cssText, box.scrollTop] = positions[number] ?? ["", 0]));
+  boxes(cards.get(entry)).forEach(
+    (box, number) => ([box.style.cssText, box.scrollTop] = positions[number] ?? ["", 0]),
+  );
   highlightSearch();
 }
 

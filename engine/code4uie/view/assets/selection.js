@@ -22,8 +22,13 @@ function thingAt(node) {
 
 function nodesOf(thing) {
   const card = cards.get(thing.entry);
-  if (thing.kind === "span") return marksAt(thing.entry, thing.item).filter((mark) => mark.thing?.kind === "span" && isSameSpan(thing.item, mark.thing.item));
-  return thing.item ? [...card.querySelectorAll("mark, b, i")].filter((node) => isSameThing(node.thing, thing)) : [];
+  if (thing.kind === "span")
+    return marksAt(thing.entry, thing.item).filter(
+      (mark) => mark.thing?.kind === "span" && isSameSpan(thing.item, mark.thing.item),
+    );
+  return thing.item
+    ? [...card.querySelectorAll("mark, b, i")].filter((node) => isSameThing(node.thing, thing))
+    : [];
 }
 
 function setClass(name, nodes) {
@@ -36,7 +41,10 @@ const marksOf = (thing) => spansOf(thing).flatMap((span) => marksAt(thing.entry,
 function paintSelection() {
   const things = [selection, linking].filter(Boolean);
   setClass("current", selection ? [cards.get(selection.entry)] : []);
-  setClass("selected", things.flatMap((thing) => [...nodesOf(thing), ...(thing.kind === "argument" ? marksOf(thing) : [])]));
+  setClass(
+    "selected",
+    things.flatMap((thing) => [...nodesOf(thing), ...(thing.kind === "argument" ? marksOf(thing) : [])]),
+  );
   setClass("related", things.filter(({ kind }) => kind !== "span" && kind !== "range").flatMap(marksOf));
   CSS.highlights.set("range", new Highlight(...things.filter(({ kind }) => kind === "range").map(rangeOf)));
 }
@@ -69,7 +77,9 @@ function draggedRange() {
 }
 
 /** The labels of the current document, in the order that they are drawn. */
-const stopsIn = (entry) => [...cards.get(entry).querySelectorAll(":is(mark:not(.c4u-triggers), b, i)[tabindex='0']")];
+const stopsIn = (entry) => [
+  ...cards.get(entry).querySelectorAll(":is(mark:not(.c4u-triggers), b, i)[tabindex='0']"),
+];
 
 function selectedStop() {
   const nodes = nodesOf(selection);
@@ -94,9 +104,12 @@ function stepDocument(direction) {
 }
 
 const firstInView = () =>
-  cards.keys().find((entry) => cards.get(entry).getBoundingClientRect().bottom > byId("controls").offsetHeight + 40);
+  cards
+    .keys()
+    .find((entry) => cards.get(entry).getBoundingClientRect().bottom > byId("controls").offsetHeight + 40);
 
-byId("documents").onmousedown = ({ target, button }) => (pressed = button === 0 && !target.closest("button") ? target : null);
+byId("documents").onmousedown = ({ target, button }) =>
+  (pressed = button === 0 && !target.closest("button") ? target : null);
 onmouseup = () => {
   const [thing, range] = [thingAt(pressed), pressed && isEditable && draggedRange()];
   const node = pressed?.closest("[tabindex]");

@@ -2,14 +2,20 @@
 
 const ACCENT = "[\\u0300-\\u036f\\u0591-\\u05c7\\u064b-\\u065f\\u0670\\u00ad\\u200b-\\u200f]";
 const ACCENTS = new RegExp(ACCENT, "g");
-const ACCENTED_LETTERS = [[0xc0, 0x24f], [0x370, 0x4ff], [0x622, 0x626], [0x1e00, 0x1fff]];
+const ACCENTED_LETTERS = [
+  [0xc0, 0x24f],
+  [0x370, 0x4ff],
+  [0x622, 0x626],
+  [0x1e00, 0x1fff],
+];
 const LOOKALIKES = ["'’‘ʼ`", '"“”„«»', "-‐‑‒–—−", "iı", "oø", "lł", "dđ"];
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 const SEGMENTERS = {};
 let variants;
 
 const plain = (text) => text.normalize("NFD").replace(ACCENTS, "").toLowerCase().normalize("NFC");
-const escaped = (text) => [...text].map((character) => `\\u{${character.codePointAt(0).toString(16)}}`).join("");
+const escaped = (text) =>
+  [...text].map((character) => `\\u{${character.codePointAt(0).toString(16)}}`).join("");
 
 /** For a plain character, all that it should find. */
 function variantsByCharacter() {
@@ -30,7 +36,10 @@ function searchPattern(query) {
   variants ??= variantsByCharacter();
   const parts = [...words].map((character) => {
     if (character === " ") return "\\s+";
-    const [alike, decomposed] = [`[${escaped(variants.get(character) ?? character)}]`, character.normalize("NFD")];
+    const [alike, decomposed] = [
+      `[${escaped(variants.get(character) ?? character)}]`,
+      character.normalize("NFD"),
+    ];
     const letter = decomposed === character ? alike : `(?:${alike}|${escaped(decomposed)})`;
     return `${letter}${ACCENT}*`;
   });
@@ -40,7 +49,7 @@ function searchPattern(query) {
 /** The next offset after `from` (`direction` 1) or before it (-1) that can be a span's `edge`. */
 function nextEdge(text, from, direction, edge, granularity = "word") {
   const segments = (SEGMENTERS[granularity] ??= new Intl.Segmenter(undefined, { granularity })).segment(text);
-  for (let at = from; direction > 0 ? at < text.length : at > 0; ) {
+  for (let at = from; direction > 0 ? at < text.length : at > 0;) {
     const { index, segment } = segments.containing(direction > 0 ? at : at - 1) ?? { index: 0, segment: "" };
     at = direction > 0 ? index + segment.length : index;
     if (text[edge === "start" ? at : at - 1]?.trim()) return at;
@@ -62,7 +71,8 @@ function trimmed(text, start, end) {
   return words.trim() ? { start, end: start + words.trim().length } : undefined;
 }
 
-const endsRightToLeft = (text, end) => RIGHT_TO_LEFT.test(text.slice(Math.max(0, end - 80), end).match(/\p{L}(?=\P{L}*$)/u) ?? "");
+const endsRightToLeft = (text, end) =>
+  RIGHT_TO_LEFT.test(text.slice(Math.max(0, end - 80), end).match(/\p{L}(?=\P{L}*$)/u) ?? "");
 
 /** Conversions between the code points of records, where an emoji counts as one, and UTF-16 units. */
 function offsetsOf(text) {

@@ -19,7 +19,8 @@ const finished = (request) =>
 function storageFailed(error) {
   isStorageBroken = true;
   byId("storage").hidden = false;
-  byId("storage").textContent = `This browser does not keep your work (${error?.message}). Save it before you leave.`;
+  byId("storage").textContent =
+    `This browser does not keep your work (${error?.message}). Save it before you leave.`;
 }
 
 /** Takes up what this browser holds for these results: from before a reload, or from another tab or page. */
@@ -35,7 +36,8 @@ async function restoreWork() {
     const stored = new Map(rows.map((row) => [row.id, row]));
     for (const entry of stored.size && !isStorageBroken && !writesPending ? documents : []) {
       const row = stored.get(entry.id);
-      if (row?.text === entry.text && JSON.stringify(row.work) !== JSON.stringify(entry.work)) takeWork(entry, row.work);
+      if (row?.text === entry.text && JSON.stringify(row.work) !== JSON.stringify(entry.work))
+        takeWork(entry, row.work);
     }
   } catch (error) {
     storageFailed(error);
@@ -85,7 +87,8 @@ function commit(entry, work, { labels, series } = {}) {
 function commitLabels(entry, { isChecked = Boolean(entry.work?.isChecked), series } = {}) {
   const json = JSON.stringify(entry.labels);
   const work = isChecked || json !== entry.original ? { labels: json, meta: entry.meta, isChecked } : null;
-  if (JSON.stringify(work) !== JSON.stringify(entry.work)) commit(entry, work, { labels: entry.labels, series });
+  if (JSON.stringify(work) !== JSON.stringify(entry.work))
+    commit(entry, work, { labels: entry.labels, series });
 }
 
 function toggleChecked(entry) {
@@ -119,7 +122,10 @@ function lineOf({ id, text, work }) {
   const labels = withOffsets(parse(work.labels), offsetsOf(text).toPoints);
   for (const mention of mentionsOf(labels)) mention.source = mention.confidence = undefined;
   for (const item of itemsOf(labels)) sign(item);
-  const lists = JSON.stringify({ ...Object.fromEntries(KINDS.map((kind) => [kind, labels[kind]])), problems: [] });
+  const lists = JSON.stringify({
+    ...Object.fromEntries(KINDS.map((kind) => [kind, labels[kind]])),
+    problems: [],
+  });
   return `{"id":${JSON.stringify(id)},"text":${JSON.stringify(text)},"meta":${work.meta},${lists.slice(1)}\n`;
 }
 
@@ -127,8 +133,11 @@ async function save() {
   await restoreWork();
   const checked = documents.filter((entry) => entry.work?.isChecked);
   const leftOut = worked.size - checked.length;
-  const warning = leftOut ? ` Left out: ${counted(leftOut, "document")} that you edited but have not marked as checked.` : "";
-  if (!checked.length) return say(`Only documents that are marked as checked are saved, and there are none yet.`);
+  const warning = leftOut
+    ? ` Left out: ${counted(leftOut, "document")} that you edited but have not marked as checked.`
+    : "";
+  if (!checked.length)
+    return say(`Only documents that are marked as checked are saved, and there are none yet.`);
   const href = URL.createObjectURL(new Blob(checked.map(lineOf), { type: "application/jsonl" }));
   element("a", { href, download: "corrections.jsonl" }).click();
   say(`Saved ${counted(checked.length, "checked document")} as corrections.jsonl.${warning}`);
