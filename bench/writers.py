@@ -59,7 +59,9 @@ def measure(target: str, count: int, long: bool) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("targets", nargs="*", default=[*FORMATS, "rows", "view", "view-gold"], metavar="FORMAT")
+    parser.add_argument(
+        "targets", nargs="*", default=[*FORMATS, "rows", "view", "view-gold"], metavar="FORMAT"
+    )
     parser.add_argument("--documents", type=int, default=10_000)
     parser.add_argument("--long", action="store_true", help="join the documents into one")
     options = parser.parse_args()

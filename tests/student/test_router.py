@@ -83,7 +83,7 @@ def test_a_teacher_that_varies_is_named_and_the_student_trains_again(learning, m
     outcome = job.run(*job.flags)
     assert outcome.status == 0, outcome.err
     assert re.search(r"agrees with itself at only \d+ F1.*--agreement \d+", outcome.err)
-    assert job.status()["student"].endswith("student-1") and job.status()["student_share"] < 0.2
+    assert job.status()["student"].endswith("student-1") and job.status()["student_share"] < 0.15
 
 
 def test_fields_that_a_student_cannot_give_are_refused(job):
