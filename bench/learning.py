@@ -16,12 +16,11 @@ from random import Random
 import numpy as np
 import orjson
 
-from bench.datasets import DATA, RUNS, table
+from bench.datasets import DATA, OPEN_SETS, RUNS, table
 from bench.perfect import FREE, PerfectModel
 from bench.student import STUDENT_SETS
 from code4uie import Extractor, Files, Method, Record, evaluate, train
 from code4uie.answer.router.audit import Audit, Counts, Guess
-from code4uie.schema.labels import infer_schema, uses_in
 from code4uie.split import cut, spans_of
 from code4uie.student import Student
 from code4uie.testing import Simulator
@@ -49,7 +48,7 @@ def savings(name: str, options: argparse.Namespace) -> list[object]:
     with Simulator(answer=PerfectModel(gold), record=False) as server:
         simulated = {"model": "openai:perfect", "base_url": server.url, "limits": FREE}
         given = {
-            "schema": data.schema or infer_schema(uses_in(gold)),
+            "schema": data.schema or "conll03",  # The Portuguese set has those types.
             "task": data.task,
             "method": Method(split="none", stages=1),
             **({"model": options.model} if options.model else simulated),
@@ -77,9 +76,7 @@ def stored_guesses() -> dict[str, list]:
         train([news[at] for at in sorted(taught)], FOLDER / "student", schema="conll03", minutes=2)
         tweets = [
             replace(r, entities=tuple(replace(e, type=_TWEET_TYPES.get(e.type, "MISC")) for e in r.entities))
-            for r in Files(
-                *sorted((DATA / "wnut17").glob("*.annotated")), *(DATA / "wnut17").glob("*.conll*")
-            )
+            for r in Files(DATA / "wnut17")
         ]
         student, stored = Student(FOLDER / "student"), {}
         for name, gold in (
@@ -145,7 +142,7 @@ def _digits(text: str) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=("savings", "promise"))
-    parser.add_argument("--sets", nargs="+", choices=STUDENT_SETS, default=["conll03"])
+    parser.add_argument("--sets", nargs="+", choices=(*OPEN_SETS, "uner-pt"), default=["conll03"])
     parser.add_argument("--agreement", type=float, default=95)
     parser.add_argument("--model")
     parser.add_argument("--size", type=int, help="the first sentences alone")
