@@ -1,6 +1,6 @@
 """How long the page takes to open, to search and to show an edit, in headless Chromium.
 
-Run `python -m bench.viewer [--documents N] [--results FILE] [PAGE...]`. It prints a Markdown table of medians.
+Run `python -m bench.viewer [--documents N] [--results FILE] [PAGE...]`. It prints a table of medians.
 A PAGE is measured too, such as one that another version wrote of the same documents.
 """
 

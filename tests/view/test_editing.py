@@ -64,7 +64,8 @@ def type_in(tab, key, words):
 def test_a_span_a_relation_and_an_event_are_corrected_saved_and_used_in_the_next_run(job, tab, tmp_path):
     text = "🚀 Ada Byron joined Acme, and Bo left."
     reply = """result = [Person("Ada"), Organization("Acme", ticker="ACME"), Person("left"),
-        Founded(Person("Ada"), Organization("Acme", ticker="ACME")), Hire("joined", employee=[Person("Bo")])]"""
+        Founded(Person("Ada"), Organization("Acme", ticker="ACME")),
+        Hire("joined", employee=[Person("Bo")])]"""
     prompts = []
 
     def answer(request):
@@ -75,7 +76,8 @@ def test_a_span_a_relation_and_an_event_are_corrected_saved_and_used_in_the_next
     job.given([{"id": "story", "text": text, "desk": "jobs"}, {"id": "other", "text": "Cy joined Initech."}])
     (schema := tmp_path / "schema.py").write_text(source_of(SCHEMA))
     assert job.run("--schema", schema).status == 0
-    assert job.cli("review", job.output, "--top", 5, "-o", page := tmp_path / "check.html").status == 0
+    page = tmp_path / "check.html"
+    assert job.cli("review", job.output, "--top", 5, "-o", page).status == 0
     tab.goto(page.as_uri())
     assert listed(tab)[0] == "story"
 
@@ -215,8 +217,6 @@ def test_whatever_keys_are_pressed_the_file_is_sound_and_undo_goes_all_the_way_b
     tab.click(".check")
     (record,) = saved(tab, tmp_path)
     assert (record.problems, len([*record.mentions()]) > 3) == ((), True)  # A wrong offset is a problem.
-    tab.evaluate(
-        "while (document.querySelector('#undo').ariaDisabled !== 'true') document.querySelector('#undo').click()"
-    )
+    tab.eval_on_selector("#undo", "undo => { while (undo.ariaDisabled !== 'true') undo.click() }")
     tab.click(".check")
     assert saved(tab, tmp_path) == [story]

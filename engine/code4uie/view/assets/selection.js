@@ -58,6 +58,7 @@ function select(thing, node) {
   focused = null;
   if (!thing) return;
   focused = node ?? nodesOf(thing).findLast((each) => each.tabIndex >= 0) ?? cards.get(thing.entry);
+  if (!node) getSelection().removeAllRanges();
   focused.focus({ preventScroll: true });
   if (!node && focused.closest("ul")) reveal(focused.closest("ul"), focused);
   const first = focused.span ?? spansOf(thing)[0];
@@ -65,7 +66,8 @@ function select(thing, node) {
   if (target) reveal(textBox(thing.entry), target);
 }
 
-const selectRange = (entry, place) => place && select({ entry, kind: "range", item: spanAt(entry, place) });
+const selectRange = (entry, place, node) =>
+  place && select({ entry, kind: "range", item: spanAt(entry, place) }, node);
 
 /** The words that the mouse has dragged over, within the text where it began. */
 function draggedRange() {
@@ -108,17 +110,19 @@ const firstInView = () =>
     .keys()
     .find((entry) => cards.get(entry).getBoundingClientRect().bottom > byId("controls").offsetHeight + 40);
 
-byId("documents").onmousedown = ({ target, button }) =>
-  (pressed = button === 0 && !target.closest("button") ? target : null);
+byId("documents").onmousedown = ({ target, button, offsetX }) => {
+  const isOnScrollbar = target.matches(".c4u-text, ul") && (offsetX < 0 || offsetX > target.clientWidth);
+  pressed = button === 0 && !isOnScrollbar && !target.closest("button") ? target : null;
+};
 onmouseup = () => {
   const [thing, range] = [thingAt(pressed), pressed && isEditable && draggedRange()];
   const node = pressed?.closest("[tabindex]");
   pressed = null;
-  if (range) selectRange(thing.entry, range);
+  if (range) selectRange(thing.entry, range, node);
   else if (thing && cards.has(thing.entry)) select(thing, node);
 };
 byId("documents").addEventListener("focusin", ({ target }) => {
-  if (!pressed && target !== focused && !target.matches("button")) select(thingAt(target), target);
+  if (!pressed && target !== focused && !target.matches("button, .c4u-text, ul")) select(thingAt(target), target);
 });
 byId("documents").onmouseover = ({ target }) => {
   const thing = target.closest("li")?.thing;
