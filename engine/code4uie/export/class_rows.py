@@ -76,7 +76,7 @@ def class_table(records: Iterable[Record], wanted: str, spool: Spool[Any], lost:
     @cache
     def fit(kind: Kind, label: str) -> tuple[_Likeness, int] | None:
         likeness = _likeness(name, label) if kind in kinds else None
-        return likeness and (likeness, -kinds.index(kind))
+        return (likeness, -kinds.index(kind)) if likeness else None
 
     classes: Counter[tuple[Kind, str]] = Counter()
     best, documents_without = None, 0
