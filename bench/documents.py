@@ -147,8 +147,8 @@ def perfect() -> str:
     sets["wikievents"] = DataSet(None, "ee", "", ""), list(with_informative_mentions("test"))
     rows = []
     for name, (data, gold) in sets.items():
-        alone, together = (ceiling(data, gold, split=split).measures for split in ("sentence", "passage"))
-        for measure in together.keys() - {"events", "attributes"}:
+        alone, together = (ceiling(data, gold, split=split) for split in ("sentence", "passage"))
+        for measure in together:
             scores = alone[measure].f1, together[measure].f1, alone[measure].recall, together[measure].recall
             outside = f"{_share_outside(gold):.0%}" if measure == "arguments" else ""
             rows.append([name, measure, together[measure].gold, outside, *(f"{s:.2f}" for s in scores)])

@@ -12,7 +12,7 @@ from itertools import batched, chain
 from bench.datasets import DATA, OPEN_SETS, SETS, DataSet, table
 from code4uie import Entity, Extractor, Files, Limits, Method, Record, evaluate
 from code4uie.records import Mention
-from code4uie.score import Evaluation
+from code4uie.score import Score
 from code4uie.split import sentences
 from code4uie.testing import Request, Simulator
 
@@ -30,7 +30,7 @@ RUNNING_TEXT = {
     "Portuguese": ("uner-pt/pt_bosque-ud-test.iob2", 20, " "),
     "Chinese": ("weibo/weiboNER_2nd_conll.test", 20, ""),
 }
-_OPENING = 6
+_OPENING = 20
 _TOKENISERS_SPACE = re.compile(r" (?=[.,;:!?)](?: |$))|(?<=\() ")
 
 
@@ -47,8 +47,9 @@ class PerfectModel:
     def __init__(self, gold: list[Record]) -> None:
         self._by_opening: defaultdict[str, list[tuple[Record, int]]] = defaultdict(list)
         for record in gold:
-            for start in dict.fromkeys([0, *(start for start, _ in sentences(record.text))]):
-                self._by_opening[record.text[start : start + _OPENING]].append((record, start))
+            for start, end in [(0, len(record.text)), *sentences(record.text)]:
+                for stop in {min(end, start + _OPENING), start + _OPENING}:
+                    self._by_opening[record.text[start:stop]].append((record, start))
 
     def __call__(self, request: Request) -> str:
         fields = dict(re.findall(r"^(text|context) = (.*)", request.question, re.MULTILINE))
@@ -85,9 +86,7 @@ class PerfectModel:
 
     def _find(self, text: str) -> tuple[Record, int, int]:
         """A whole document, if one has this text, or else the first that holds it."""
-        places = (
-            self._by_opening[text[:_OPENING]] if len(text) >= _OPENING else chain(*self._by_opening.values())
-        )
+        places = self._by_opening.get(text[:_OPENING]) or chain(*self._by_opening.values())
         places = [(record, start) for record, start in places if record.text.startswith(text, start)]
         record, start = min(places, key=lambda place: place[0].text != text)
         return record, start, start + len(text)
@@ -107,7 +106,8 @@ def gold_of(name: str) -> list[Record]:
     return [record for split in splits for record in SETS[name].records(split)]
 
 
-def ceiling(data: DataSet, gold: list[Record], **method) -> Evaluation:
+def ceiling(data: DataSet, gold: list[Record], **method) -> dict[str, Score]:
+    """The measures that depend on offsets. The model gives no attributes."""
     with Simulator(answer=PerfectModel(gold), record=False) as server:
         extractor = Extractor(
             data.schema,
@@ -119,7 +119,8 @@ def ceiling(data: DataSet, gold: list[Record], **method) -> Evaluation:
             method=Method(k=0, stages=1, **method),
         )
         results = list(extractor.stream(Record(record.id, record.text) for record in gold))
-    return evaluate(results, gold, task=data.task)
+    measures = evaluate(results, gold, task=data.task).measures
+    return {name: score for name, score in measures.items() if name not in ("events", "attributes")}
 
 
 def as_documents(records: list[Record], size: int, gap: str) -> list[Record]:
@@ -169,6 +170,6 @@ if __name__ == "__main__":
     rows = []
     for name in (*OPEN_SETS, "genia"):
         gold = gold_of(name)
-        for measure, score in ceiling(SETS[name], gold).measures.items():
+        for measure, score in ceiling(SETS[name], gold).items():
             rows.append([name, len(gold), measure, score.gold, score.gold - score.correct, f"{score.f1:.2f}"])
     print(table(["Set", "Documents", "Measure", "Gold", "Missed", "F1"], rows))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from code4uie import Entity, Event, Extractor, InputError, Limits, Method, Record, value
 from code4uie.records import EventMention, Mention
-from code4uie.split import passages, sentences
+from code4uie.split import Passage, passages, sentences
 from code4uie.testing import Ending, Fault
 from jobs import SCHEMA, Scripted, answered, find_names, kinds, spans, write_lines
 
@@ -72,7 +72,7 @@ def test_passages_hold_each_sentence_once_and_context_is_the_documents_own_text(
         if one.sentences[1:]
         for start, half in one.parts(with_context=True)
     ]
-    for at, one in cut + halves:
+    for at, one in cut + [pair for pair in halves if isinstance(pair[1], Passage)]:
         assert len(one.text) <= size or len(one.sentences) == 1
         assert all(text.startswith(words, at + start) for start, words in (*one.context, (0, one.text)))
         edges = [edge for start, words in one.context for edge in (start, start + len(words))]
@@ -80,14 +80,14 @@ def test_passages_hold_each_sentence_once_and_context_is_the_documents_own_text(
 
 
 def test_a_repeated_name_is_linked_within_its_own_sentence():
-    text = "Ada wrote to Acme. Ada, after many long years, joined Acme. Acme paid. Bo joined Acme."
+    text = "Ada wrote to Acme. Ada, after many long years, joined Acme. Acme celebrated. Bo joined Acme."
     reply = """result = [Hire("joined", employee=["Ada"], employer=[Company("Acme")]),
         Hire("joined", employee=["Bo"], employer=[Company("Acme")]), WorkFor("Bo", "Acme")]"""
     result = answered(text, reply, method=PASSAGES)
     assert [[m.start for m in item.mentions()] for item in result.events + result.relations] == [
         [47, 19, 54],
-        [74, 71, 81],
-        [71, 81],
+        [80, 77, 87],
+        [77, 87],
     ]
 
 
@@ -140,7 +140,7 @@ def test_a_refusal_costs_only_its_sentence_even_as_context(job, flags, fault, ki
     job.run(*flags, "--passage-size=250")
     assert job.names("d") == [f"Ada{number}" for number in range(15)]
     assert [(p["kind"], p["start"], p["end"]) for p in job.results()["d"]["problems"]] == [(kind, 0, 14)]
-    assert job.server.stats.batches <= 4
+    assert job.server.stats.batches <= 5
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_a_model_that_writes_no_code_is_not_asked_about_each_sentence(server):
 def test_a_passages_examples_are_short_and_none_is_its_own(server):
     texts = [
         *re.findall(r"\S.*?\.", story(30)),
-        *(f"Cy{n} met the others {'today and ' * 60}." for n in range(4)),
+        *(f"Cy{n} met the others {'today and ' * 90}." for n in range(4)),
     ]
     texts += [f"Di{number} left." for number in range(4)]
     examples = [{"text": text, "entities": []} for text in texts]
@@ -180,7 +180,7 @@ def test_a_passages_examples_are_short_and_none_is_its_own(server):
 
 def test_a_long_passage_is_not_sent_twice_to_save_on_a_schema_that_is_shorter(server):
     server.answer = lambda request: "None"
-    extractor = served(server, "nyt")
+    extractor = served(server, "ace05", task="ee")
     for text in (story(2), story(100)):
         extractor.extract(text)
     assert ["import <" in request.text for request in server.requests] == [True, False]

@@ -161,7 +161,7 @@ def test_repetitive_text_is_grounded_whole():
     [("conll03", 99.9), ("conll04", 98.5), ("ade", 98.5), ("phee", 99), ("genia", 97), ("casie", 97)],
 )
 def test_a_simulated_perfect_model_scores_near_100(data, name, least):
-    scores = ceiling(SETS[name], gold_of(name)).measures
+    scores = ceiling(SETS[name], gold_of(name))
     assert min(score.f1 for score in scores.values()) >= least
 
 
@@ -172,7 +172,7 @@ def test_running_text_loses_hardly_any_mention(data):
 
 def test_a_whole_novel_goes_to_the_viewer_and_a_table_with_exact_offsets(data, job):
     def answer(request):
-        text = " ".join(json.loads(request.question.removeprefix("text = ")).split())
+        text = " ".join(json.loads(request.question.rpartition("text = ")[2]).split())
         return str(
             [f"Person({name!r})" for name in re.findall(r"(?:Mr\.|Mrs\.|Miss) [A-Z][a-z]+\b", text)]
         ).replace('"', "")

@@ -110,7 +110,7 @@ def test_sentences_cover_the_text_once(parts):
     assert {end for _, end in found} <= {end for _, end in sentences(text, eager=True)}
 
 
-@pytest.mark.parametrize(("split", "calls"), [("sentence", 60), ("passage", 2), ("none", 1)])
+@pytest.mark.parametrize(("split", "calls"), [("sentence", 60), ("passage", 1), ("none", 1)])
 def test_pieces_merge_into_one_record(split, calls):
     text = (
         "\n" + " ".join(f"Then Ada wrote note {number}." for number in range(59)) + "\n\nAt last Ada slept. "

@@ -31,7 +31,7 @@ class Passage(Record):
     def parts(self, *, with_context: bool) -> list[tuple[int, Record]]:
         """Its two halves, each with its offset. A single sentence can only do without its context."""
         if len(self.sentences) == 1:
-            return [(0, Record(self.id, self.text, self.meta, events=self.events))]
+            return [(0, self._plain())]
         count = len(self.sentences)
         middle = min(range(1, count), key=lambda at: abs(2 * self.sentences[at][0] - len(self.text)))
         halves = [
@@ -42,9 +42,14 @@ class Passage(Record):
         for (start, half), labels in zip(halves, labelled, strict=True):
             earlier = self.context[:1] if start else self.context
             context = (*(Excerpt(at - start, text) for at, text in earlier), *half.context)
-            if labels.events or not self.events:
-                parts.append((start, replace(half, events=labels.events, context=context * with_context)))
+            if self.events and not labels.events:
+                continue
+            part = replace(half, events=labels.events, context=context * with_context)
+            parts += [(start, part if part.context or len(part.sentences) > 1 else part._plain())]
         return parts
+
+    def _plain(self) -> Record:
+        return Record(self.id, self.text, self.meta, events=self.events)
 
 
 def passages(document: Record, sentences: Sequence[Span], size: int) -> Iterator[tuple[int, Passage]]:
