@@ -50,6 +50,17 @@ def test_when_its_text_is_edited_a_corrected_document_is_answered_anew_and_the_c
     assert write_review(job.output, job.folder / "page.html") == 5
 
 
+def test_a_corrected_trigger_does_not_count_as_a_change_to_the_events_given(job):
+    def attack(word, start):
+        return documents(1)[0] | {"events": [{"type": "Attack", "trigger": {"text": word, "start": start}}]}
+
+    job.server.answer = lambda request: 'result = [Attack("met")]'
+    job.given([attack("met", 5)])
+    flags = "--schema", "ace05", "--task", "eae"
+    assert (job.run(*flags).status, correct(job, attack("today", 13)).status) == (0, 0)
+    assert (job.run(*flags).status, job.results()["d0"]["events"][0]["trigger"]["text"]) == (0, "today")
+
+
 def test_a_bad_file_changes_nothing(job):
     job.run()
     before = job.output.read_bytes()

@@ -38,7 +38,7 @@ def test_everything_in_a_document_is_shown_at_its_place(view):
         "Sale · price=2.5 no trigger buyer Ada",
         "cut-off the reply ran out of room",
     ]
-    header = ["info.title Jobs", "info.tags a, b", "info.draft false", "source student, person, llm"]
+    header = ["info.title Jobs", "info.tags a, b", "info.draft false", "labelled by student, person, llm"]
     assert tab.locator("header span").all_text_contents() == header
     assert tab.is_hidden("#partial")
     choose_type(tab, "works-for")

@@ -27,7 +27,7 @@ class Judged:
         for measure, (given, right) in self._sides.items():
             for label in (*given.values(), *right.values()) if measure in _DETAILS else ():
                 tag = Tag(measure, label.name, self._verdict(measure, label.key))
-                self._details[repr(label.item)].append(tag)
+                self._details[_identity(label.item)].append(tag)
             for mistake in sorted_out(measure, given, right):
                 if measure in _DETAILS:
                     self._note_detail(mistake)
@@ -74,7 +74,7 @@ class Judged:
 
     def _whole_verdict(self, event: EventMention) -> str | None:
         """An event with no trigger is judged whole."""
-        tags = () if event.trigger else self._details[repr(event)]
+        tags = () if event.trigger else self._details[_identity(event)]
         return next((tag.verdict for tag in tags if tag.group == "events"), None)
 
     def _item(self, measure: str, item: Mention | RelationMention | EventMention) -> Json:
@@ -84,12 +84,13 @@ class Judged:
         verdict = self._verdict(measure, match) if measure in self._sides else None
         if isinstance(item, EventMention) and not item.trigger:
             verdict = self._whole_verdict(item)
-        notes, tags = self._notes[measure, match], self._details[repr(item)]
+        notes, owners = self._notes.get((measure, match), []), [_identity(item)]
         if verdict not in ("false", "missed"):
-            parts = (item, *item.mentions()) if isinstance(item, RelationMention) else (item,)
-            notes = [note for part in parts for name in (repr(part), key(part)) for note in self._notes[name]]
-            tags = [tag for part in parts for name in (repr(part), key(part)) for tag in self._details[name]]
-        fields = {"verdict": verdict, "differs": "; ".join(notes), "tags": [list(tag) for tag in tags]}
+            ends = item.mentions() if isinstance(item, RelationMention) else ()
+            owners = [*dict.fromkeys([*owners, *map(_place, (item, *ends))])]
+            notes = [note for owner in owners for note in self._notes.get(owner, ())]
+        tags = [list(tag) for owner in owners for tag in self._details.get(owner, ())]
+        fields = {"verdict": verdict, "differs": "; ".join(notes), "tags": tags}
         return {name: value for name, value in fields.items() if value}
 
     def _verdict(self, measure: str, match: Key) -> str:
@@ -109,7 +110,7 @@ class Judged:
         ours, theirs = mistake.predicted, mistake.gold
         items: list[Any] = [label.item for label in (ours, theirs) if label]
         is_shown = ours or (isinstance(items[0], EventMention) and self._whole_verdict(items[0]) == "missed")
-        owner = repr(items[0]) if is_shown else key(items[0])
+        owner = _identity(items[0]) if is_shown else _place(items[0])
         if theirs:
             self._details[owner].append(Tag(mistake.measure, theirs.name, "missed"))
         if mistake.measure == "attributes":
@@ -121,3 +122,17 @@ class Judged:
         """Their verdicts."""
         arguments = event.arguments if "arguments" in self._sides else ()
         return {self._verdict("arguments", argument_key(event, each)) for each in arguments} - {"correct"}
+
+
+def _place(item: Any) -> Hashable:
+    """What an item shares with its like on the other side."""
+    if isinstance(item, EventMention) and not item.trigger:
+        return key(item), frozenset(argument_key(item, each) for each in item.arguments)
+    return key(item)
+
+
+def _identity(item: Any) -> Hashable:
+    """Events in one place are told apart by the rest of them."""
+    if not isinstance(item, EventMention):
+        return key(item)
+    return key(item), tuple(argument_key(item, each) for each in item.arguments), repr(item.attributes)

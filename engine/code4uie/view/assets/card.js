@@ -67,47 +67,33 @@ class Card {
 
   header() {
     const { entry } = this;
-    const sources = new Set(itemsOf(entry.labels).flatMap((item) => item.source ?? []));
-    const state = entry.work?.isChecked
-      ? "✓ Checked"
-      : entry.work
-        ? "Edited · mark as checked"
-        : "Mark as checked";
+    const sources = [...new Set(itemsOf(entry.labels).flatMap((item) => item.source ?? []))];
+    const fields = [...entry.shown, ...(sources.length ? [["labelled by", sources.join(", ")]] : [])].map(
+      ([name, value]) =>
+        element(
+          "span",
+          { title: value },
+          element("i", {}, name),
+          " ",
+          element("bdi", {}, clipped(value, 200)),
+        ),
+    );
+    const about = element("div", {}, element("b", { className: "c4u-id" }, entry.id), fields);
+    const notes = entry.notes.map((note) => element("span", { className: "c4u-note" }, note));
     return element(
       "header",
       {},
-      element(
-        "div",
-        {},
-        element("b", { className: "c4u-id" }, entry.id),
-        entry.shown.map(([name, value]) =>
-          element(
-            "span",
-            { title: value },
-            element("i", {}, name),
-            " ",
-            element("bdi", {}, clipped(value, 200)),
-          ),
-        ),
-        sources.size && element("span", {}, element("i", {}, "source"), ` ${[...sources].join(", ")}`),
-        entry.notes.length &&
-          element(
-            "p",
-            {},
-            entry.notes.map((note) => element("span", { className: "c4u-note" }, note)),
-          ),
-      ),
-      isEditable &&
-        element(
-          "button",
-          {
-            className: "check",
-            ariaPressed: Boolean(entry.work?.isChecked),
-            onclick: () => toggleChecked(entry),
-          },
-          state,
-        ),
+      about,
+      isEditable && this.checkButton(),
+      notes.length && element("p", {}, notes),
     );
+  }
+
+  checkButton() {
+    const { entry } = this;
+    const ariaPressed = Boolean(entry.work?.isChecked);
+    const words = ariaPressed ? "✓ Checked" : entry.work ? "Edited · mark as checked" : "Mark as checked";
+    return element("button", { className: "check", ariaPressed, onclick: () => toggleChecked(entry) }, words);
   }
 
   /** What colours an item, and fades it unless the filters ask for it or for the `parent` type. */

@@ -100,7 +100,7 @@ function menus() {
   });
   box.onenter = () => (listedChoices.find((choice) => !choice.isNew) ?? listedChoices[0])?.run();
   show("");
-  return element("div", {}, box, list);
+  return element("div", { id: "menus" }, box, list);
 }
 
 function choiceButton({ group, current }, { label, doc = "", fits, isNew, run }, number) {

@@ -122,7 +122,8 @@ onmouseup = () => {
   else if (thing && cards.has(thing.entry)) select(thing, node);
 };
 byId("documents").addEventListener("focusin", ({ target }) => {
-  if (!pressed && target !== focused && !target.matches("button, .c4u-text, ul")) select(thingAt(target), target);
+  if (!pressed && target !== focused && !target.matches("button, .c4u-text, ul"))
+    select(thingAt(target), target);
 });
 byId("documents").onmouseover = ({ target }) => {
   const thing = target.closest("li")?.thing;
