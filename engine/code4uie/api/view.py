@@ -36,7 +36,8 @@ def write_review(
 
     with _state_of(results) as db:
         offer, corrected = _offer(db, schema), corrected_ids(db) if db else set()
-    ranking = ranked((record for record in records_of(results) if record.id not in corrected), top)
+    records = map(offer.note, records_of(results))
+    ranking = ranked((record for record in records if record.id not in corrected), top)
     write_ranked_page(ranking, output, offer, _file(results))
     return len(ranking)
 

@@ -10,6 +10,9 @@ from code4uie.records import KINDS, Json, Kind, Record
 from code4uie.schema.labels import Use, infer_schema, uses_in
 from code4uie.schema.model import Attribute, Class, Role, Schema
 
+_MAX_USES = 100_000
+"""Each distinct value is one, so a large corpus could fill the memory with them."""
+
 
 @dataclass
 class Offer:
@@ -20,9 +23,11 @@ class Offer:
     has_roles: bool = True
     _uses: Counter[Use] = field(default_factory=Counter)
 
-    def note(self, record: Record) -> None:
-        if not self.schema:
+    def note(self, record: Record) -> Record:
+        """Returns the record, so that a stream can be noted on its way."""
+        if not self.schema and len(self._uses) < _MAX_USES:
             self._uses.update(uses_in([record]))
+        return record
 
     def to_json(self) -> Json:
         schema = self.schema or Schema((), ())
@@ -30,7 +35,7 @@ class Offer:
         if not self.schema:
             with suppress(InputError):  # There are no types, or too many to list.
                 schema = infer_schema(self._uses + Counter(named))
-        classes = {k: [_class(schema, c) for c in schema.of_kind(k) if not c.abstract] for k in KINDS}
+        classes: Json = {k: [_class(schema, c) for c in schema.of_kind(k) if not c.abstract] for k in KINDS}
         return {"isClosed": bool(self.schema), "hasRoles": self.has_roles, **classes}
 
 
@@ -40,7 +45,8 @@ def stored_schema(classes: list[Json]) -> Schema:
     def read(cls: Json) -> Class:
         roles = tuple(Role(**role | {"types": tuple(role["types"])}) for role in cls["roles"])
         attributes = tuple(Attribute(**attribute) for attribute in cls["attributes"])
-        return Class(**cls | {"roles": roles, "attributes": attributes})
+        fields: Json = cls | {"roles": roles, "attributes": attributes}
+        return Class(**fields)
 
     return Schema(tuple(map(read, classes)), KINDS)
 

@@ -67,7 +67,8 @@ class Card {
 
   header() {
     const { entry } = this;
-    const sources = [...new Set(itemsOf(entry.labels).flatMap((item) => item.source ?? []))];
+    const sourceOf = (item) => (entry.work?.isChecked ? "person" : (item.source ?? []));
+    const sources = [...new Set(itemsOf(entry.labels).flatMap(sourceOf))];
     const fields = [...entry.shown, ...(sources.length ? [["labelled by", sources.join(", ")]] : [])].map(
       ([name, value]) =>
         element(

@@ -155,7 +155,7 @@ onkeydown = (event) => {
   }
   if (!run) return;
   event.preventDefault();
-  run();
+  if (!(event.repeat && run === checkAndGoOn)) run(); // A key held down has checked nothing.
 };
 
 (async () => {

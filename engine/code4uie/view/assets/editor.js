@@ -77,7 +77,7 @@ function edges() {
 }
 
 function menus() {
-  const offered = menusFor(selection);
+  const offered = menusFor(selection).filter((menu) => menu.known.length || !offer.isClosed);
   if (!offered.length) return;
   const list = element("div", { id: "choices" });
   const show = (typed) => {
