@@ -94,7 +94,7 @@ def test_a_reply_with_nothing_readable_exits_1_and_the_next_run_asks_again(job, 
 )
 def test_a_refusal_is_a_problem_on_its_sentence_and_is_asked_once(job, refusal, flags):
     job.given([{"id": "long", "text": "Ada1 came. Ada2 swore. Ada3 left."}])
-    job.server.answer = for_ada2(refusal)
+    job.server.answer, flags = for_ada2(refusal), (*flags, "--split", "sentence")
     assert [job.run(*flags).status, job.run(*flags).status] == [1, 1]
     job.output.unlink()
     assert job.run(*flags).status == 1

@@ -12,7 +12,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from code4uie import Extractor, JobStopped, Limits
+from code4uie import Extractor, JobStopped, Limits, Method
 from code4uie.call.model import Reply, Usage
 from code4uie.testing import Fault
 from jobs import documents, find_names, wait_until, write_lines
@@ -26,7 +26,7 @@ def make(server):
 
     def make(examples=None, **limits):
         options = {"model": "openai:simulated", "base_url": server.url, "limits": Limits(**limits)}
-        made.append(Extractor("conll03", examples=examples, **options))
+        made.append(Extractor("conll03", examples=examples, method=Method(split="sentence"), **options))
         return made[-1]
 
     yield make

@@ -204,13 +204,17 @@ def test_a_reply_that_loops_is_not_given_more_room(job):
 def test_a_long_poison_document_is_given_up_alone(job, fault):
     job.given([{"text": "Poison here. " + " ".join(f"Poison {n} too." for n in range(400))}, *documents(50)])
     job.server.answer = failing(fault, lambda request: "Poison" in request.question)
-    assert (job.run("--concurrency", 8).status, len(job.results()), job.paid < 150) == (1, 50, True)
+    assert (
+        job.run("--concurrency", 8, "--split", "sentence").status,
+        len(job.results()),
+        job.paid < 150,
+    ) == (1, 50, True)
 
 
 def test_a_job_of_long_unreadable_documents_stops_early(job):
     job.given([{"text": " ".join(f"Poison {d} and {n} too." for n in range(200))} for d in range(20)])
     job.server.answer = lambda request: "Sorry?"
-    assert (job.run("--concurrency", 8).status, job.paid < 250) == (3, True)
+    assert (job.run("--concurrency", 8, "--split", "sentence").status, job.paid < 250) == (3, True)
 
 
 def test_one_oversized_text_takes_no_room_to_think_from_the_others(job):

@@ -94,9 +94,18 @@ def test_a_failed_documents_paid_sentences_are_kept(job):
     job.server.answer = lambda request: (
         Fault(400, message="No.") if "Poison" in request.question else find_names(request)
     )
-    assert (job.run().status, job.results(), job.status()["failures"]) == (1, {}, {"long": "HTTP 400: No."})
+    assert (job.run("--split", "sentence").status, job.results(), job.status()["failures"]) == (
+        1,
+        {},
+        {"long": "HTTP 400: No."},
+    )
     job.server.answer = find_names
-    assert (job.run().status, job.names("long"), job.paid, job.status()["failures"]) == (0, ["Ada1"], 3, {})
+    assert (job.run("--split", "sentence").status, job.names("long"), job.paid, job.status()["failures"]) == (
+        0,
+        ["Ada1"],
+        3,
+        {},
+    )
 
 
 def test_bad_rows_and_duplicate_ids_are_reported_and_the_job_goes_on(job):
@@ -138,12 +147,12 @@ def test_a_half_done_job_goes_on_with_its_own_settings_where_none_are_given(job)
 
 def test_each_pieces_result_is_stored_with_its_source(job):
     job.given([{"id": "a", "text": "Ada1 came. Then Bo1 left."}])
-    job.run()
+    job.run("--split", "sentence")
     with closing(sqlite3.connect(job.folder / "results.jsonl.job/state.sqlite")) as db, db:
         assert db.execute("SELECT document, source FROM pieces").fetchall() == [("a", "llm")] * 2
         db.execute("DELETE FROM replies")
     job.given([{"id": "a", "text": "Cy2 spoke first. Ada1 came. Then Bo1 left."}])
-    assert (job.run().status, job.paid) == (0, 3)
+    assert (job.run("--split", "sentence").status, job.paid) == (0, 3)
     assert [(e["text"], e["start"]) for e in job.results()["a"]["entities"]] == [
         ("Cy2", 0),
         ("Ada1", 17),

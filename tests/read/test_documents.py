@@ -233,7 +233,7 @@ def test_docx_references_readings_and_rows(tmp_path, job):
     job.server.answer = lambda request: (
         asked.add(json.loads(request.question.removeprefix("text = "))) or "[]"
     )
-    assert job.run().status == 0
+    assert job.run("--split", "sentence").status == 0
     assert asked == {"In 2019^12", "山田", "Mira Holt\tAcme", "Bo\tInitech"}
 
 

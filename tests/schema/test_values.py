@@ -130,6 +130,18 @@ def test_an_example_with_no_span_is_shown(recipe, schema, filler):
     assert "day: date = value()" in code
 
 
+def test_an_example_that_cannot_be_shown_whole_says_so(caplog):
+    class Attack(Event): ...
+
+    events = EventMention("Visit", None, (), {"day": "3 March"}), EventMention("Attack", None)
+    model = Scripted("None")
+    Extractor([Visit, Attack], examples=[example("Hit on 3 March.", *events)], model=model).extract(TEXT)
+    assert model.prompts[0].shots == (
+        ('text = "Hit on 3 March."  # this answer may leave out day, Attack', "result = [Visit()]"),
+    )
+    assert "Visit.day=3 March [not YYYY-MM-DD] (1), Attack with no trigger (1)" in caplog.text
+
+
 def test_given_events_with_no_trigger_are_filled_from_the_whole_text():
     given = Record("", "She took Advil. Then came a rash.", events=(EventMention("Reaction", None),) * 2)
     reply = 'result = [Reaction(drug=["Advil"], effect=["rash"], days=2)]'

@@ -181,9 +181,9 @@ def test_objects_of_one_class_share_replies_only_if_they_are_configured_alike(jo
 
 def test_a_dry_run_says_what_the_run_would_do(job):
     def calls(*flags):
-        return job.run("--dry-run", *flags).out.partition("calls:")[2].split()[0]
+        return job.run("--dry-run", "--split", "sentence", *flags).out.partition("calls:")[2].split()[0]
 
-    job.run()
+    job.run("--split", "sentence")
     refused = job.run("--dry-run", "--model", "openai:other", "--schema", "ace04")
     assert (refused.status, "Changed: model" in refused.err) == (2, True)
     job.given([{"id": "d0", "text": "Ada0 met Bo0 today. Cy1 came too."}, *documents(5)[1:]])

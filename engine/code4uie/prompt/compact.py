@@ -77,14 +77,22 @@ class CompactRecipe(Recipe):
         """An example that is labelled in part says so, or it would teach that the rest is absent."""
         kinds = [kind for kind in self.task.kinds if getattr(example, kind) is not None]
         note = f"  # {' and '.join(kinds)} only" if len(kinds) < len(self.task.kinds) else ""
-        if self.has_values and (unlabelled := dict.fromkeys(self._unlabelled_values(example))):
+        if unlabelled := dict.fromkeys(self._left_out(example)):
             note += f"  # this answer may leave out {', '.join(unlabelled)}"
         return _question(example.text) + note
 
-    def _unlabelled_values(self, example: Record) -> Iterator[str]:
-        for cls, item in self.items(example):
-            stated = [cls.field(name) for name in item.attributes or ()]
+    def _left_out(self, example: Record) -> Iterator[str]:
+        """The values that the example does not give, and its events that lack a needed trigger."""
+        for cls, item in self.items(example) if self.has_values else ():
+            stated = self.stated(cls, item)
             yield from (field.name for field in cls.values if field not in stated)
+        for event in example.events or () if "events" in self.task.kinds else ():
+            if (
+                not event.trigger
+                and (declared := self.schema.find("events", event.type))
+                and declared.has_trigger
+            ):
+                yield declared.name
 
     def _write_header(self, names: tuple[str, ...], has_shots: bool, for_passage: bool) -> str:
         classes = self._classes(names) + self._about_repeats(for_passage)

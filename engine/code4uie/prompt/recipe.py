@@ -10,7 +10,7 @@ import orjson
 from code4uie.prompt.form import Prompt
 from code4uie.prompt.tokens import estimate_tokens
 from code4uie.records import EventMention, Mention, Record
-from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema
+from code4uie.schema.model import BASE_OF_KIND, Attribute, Class, Role, Schema, Value
 from code4uie.split import Passage
 from code4uie.task import Task
 
@@ -106,6 +106,13 @@ class Recipe(ABC):
         example = self.example(pick)
         return estimate_tokens(example.text) + estimate_tokens(self.answer(example))
 
+    @staticmethod
+    def stated(cls: Class, item: Any) -> dict[Attribute, Value]:
+        """An item's attributes. A bad `value()` is left out, as None would say that the text has none."""
+        given = ((cls.field(name), value) for name, value in (item.attributes or {}).items())
+        matched = ((f, value, f.match(value)) for f, value in given if isinstance(f, Attribute))
+        return {f: match for f, value, match in matched if match is not None or value is None or not f.type}
+
     def classes_in(self, picks: Sequence[int]) -> tuple[Class, ...]:
         names = {cls.name for pick in picks for cls, _ in self.items(self.example(pick))}
         return tuple(cls for cls in self.classes if cls.name in names)
@@ -131,12 +138,10 @@ class Recipe(ABC):
 
     def _attribute_values(self, cls: Class, item: Any) -> Iterator[str]:
         """Keyword arguments for the attributes that differ from their defaults. An unknown one is None."""
-        given = [(cls.field(name), value) for name, value in (item.attributes or {}).items()]
-        values = [(field, field.match(value)) for field, value in given if isinstance(field, Attribute)]
-        stated = {field.name for field, _ in values}
-        values += [(field, None) for field in cls.attributes if field.name not in stated]
-        for field, value in values:
-            is_shown_null = field.type and field.name in stated
+        stated = self.stated(cls, item)
+        unstated = [(field, None) for field in cls.attributes if field not in stated]
+        for field, value in (*stated.items(), *unstated):
+            is_shown_null = field.type and field in stated
             if is_shown_null or (value != field.default and (value is not None or self.version > 1)):
                 yield f"{field.name}={literal(value)}"
 

@@ -44,7 +44,8 @@ def unknown_labels(uses: Counter[Use], schema: Schema, kinds: Iterable[Kind]) ->
         elif field and not (declared := cls.field(field)):
             unknown[f"{use.type}.{field}"] += count
         elif field and isinstance(declared, Attribute) and declared.match(use.value) is None:
-            unknown[f"{use.type}.{field}={use.value}"] += count
+            wanted = "YYYY-MM-DD" if declared.type == "date" else not declared.choices and declared.type
+            unknown[f"{use.type}.{field}={use.value}" + f" [not {wanted}]" * bool(wanted)] += count
     return unknown
 
 
