@@ -18,7 +18,8 @@ def run(job: Job) -> int:
         base_url=job.url,
         temperature=0,
         max_workers=job.concurrency,
-        max_output_tokens=MAX_TOKENS + (job.chunk_chars or 0),
+        max_output_tokens=MAX_TOKENS
+        + min(job.chunk_chars or 0, max(len(row["text"]) for row in job.documents)),
     )
     results = lx.extract(
         [lx.data.Document(row["text"], document_id=str(n)) for n, row in enumerate(job.documents)],
