@@ -65,7 +65,6 @@ def perform(name: str, size: int | None, options: argparse.Namespace, folder: Pa
     data, clock = STUDENT_SETS[name], CLOCKS[options.clock]
     examples, gold = pool_and_gold(data, options.split)
     if size:
-        examples = [piece for record in examples for piece in cut(record, spans_of(record, "sentence"))]
         Random(options.seed).shuffle(examples)
     with tempfile.TemporaryDirectory() as scratch:
         write_pool(examples[:size], Path(scratch))
@@ -100,6 +99,7 @@ def perform(name: str, size: int | None, options: argparse.Namespace, folder: Pa
         "Set": name,
         "Examples": report.examples,
         "Encoder": report.settings.base.split("/")[-1],
+        "Layers": report.settings.layers,
         "Minutes": report.seconds / 60,
         "Passes": report.passes,
         "Measure": measure,

@@ -72,7 +72,7 @@ def test_triggers_alone(world, tmp_path):
 
 def test_one_example_with_one_mention_and_no_offsets(world, tmp_path):
     report = world.teach(
-        [Record("1", "Ada rang.", entities=(Mention("Ada", type="PER"),))], tmp_path / "s", "ner", steps=45
+        [Record("1", "Ada rang.", entities=(Mention("Ada", type="PER"),))], tmp_path / "s", "ner", steps=200
     )
     assert (report.held_out, report.by_type) == (0, {})
     assert [e.text for e in answers(tmp_path / "s", [Record("1", "Ada rang.")])[0].entities] == ["Ada"]

@@ -36,12 +36,14 @@ def train(
     seed: int = 0,
     on_progress: Callable[[Progress], None] | None = None,
     clock: Callable[[], float] = time.monotonic,
+    started: float | None = None,
 ) -> Report:
     """Train a student into `folder`, within `minutes` by `clock`. A small pool needs less, and ends sooner.
 
+    The minutes count from `started`, an earlier reading of the clock, if it is given.
     The same call again goes on from where a killed one stopped, and returns at once if that one finished.
     """
-    started = clock()
+    start = clock() if started is None else started
     minutes = DEFAULT_MINUTES if minutes is None else minutes
     if not 0 < minutes < math.inf:
         raise InputError(f"minutes must be more than 0, not {minutes}")
@@ -61,7 +63,7 @@ def train(
         base,
         minutes,
         seed,
-        lambda: clock() - started,
+        lambda: clock() - start,
         on_progress or (lambda _: None),
     )
     warn_of_training(labels, report)

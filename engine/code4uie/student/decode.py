@@ -13,8 +13,9 @@ from code4uie.records import Argument, Attributes, EventMention, Mention, Record
 from code4uie.schema.model import Class, Role
 from code4uie.student.labels import Labels
 from code4uie.student.manifest import Settings
-from code4uie.student.network import Network, Node, Words, expected_fillers, filler_chances, likely_fillers
+from code4uie.student.network import Network, Node, expected_fillers, filler_chances, likely_fillers
 from code4uie.student.windows import Window
+from code4uie.student.words import Words
 
 _FLOOR = 0.02
 """Less likely items are not worth calibrating."""

@@ -12,8 +12,10 @@ from transformers.utils import logging
 from code4uie.errors import InputError
 from code4uie.student.windows import find_words
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENGLISH = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_LAYERS = 6
+"""Only the lower half of either is used. It learns and answers twice as fast, and loses little."""
 
 _FEW_TOKENS_A_WORD = 1.25
 _UNKNOWN_COST = 3
@@ -40,11 +42,12 @@ def load_tokenizer(name: str) -> Any:
     return tokenizer
 
 
-def load_encoder(name: str) -> Any:
+def load_encoder(name: str, layers: int | None = None) -> Any:
+    depth = {"num_hidden_layers": layers} if layers else {}
     with _loading(name):
-        # On a CPU, the fused attention kernel is several times slower to train in bfloat16.
+        # Links are scored from the attention weights, which only the eager implementation gives.
         encoder = AutoModel.from_pretrained(
-            name, dtype="float32", attn_implementation="eager", trust_remote_code=False
+            name, dtype="float32", attn_implementation="eager", trust_remote_code=False, **depth
         )
     if encoder.config.is_encoder_decoder:
         raise InputError(f"{name} is an encoder with a decoder. Give an encoder alone, such as {ENGLISH}")

@@ -15,7 +15,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from code4uie.records import Record
-from code4uie.student.dropout import use_quick_dropout
 from code4uie.student.labels import Labels
 from code4uie.student.lessons import LESSON_SIZE, lesson_for
 from code4uie.student.loss import loss
@@ -27,9 +26,12 @@ from code4uie.student.windows import Reader, batches
 
 _ENCODER_RATE = 2e-4
 """For an encoder 384 wide and 6 deep. A larger one needs a lower rate."""
-_HEADS_RATE = 2e-3
+_HEADS_RATE = 1e-3
+_TABLES_RATE = 2e-2
+"""The vectors for widths and distances start at zero, and have far to go."""
 _WARM_UP_STEPS = 60
-_BATCH_TOKENS = 512
+_BATCH_TOKENS = 288
+"""Many small steps learn more than a few large ones. A CPU would be slow to multiply smaller batches."""
 _CHECKPOINT_SECONDS = 30
 _WEIGHTS_SAVED_A_SECOND = 25e6
 
@@ -50,17 +52,17 @@ class Trainer:
     ) -> None:
         self._network, self._reader, self._labels, self._settings = network, reader, labels, settings
         self._checkpoint = checkpoint
-        use_quick_dropout(network)
-        network.train()
+        network.encoder.eval()  # In so short a training, its dropout would only slow it down.
         self._weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self._seconds_to_save = 1 + sum(map(torch.numel, network.parameters())) / _WEIGHTS_SAVED_A_SECOND
         config = network.encoder.config
         size = config.hidden_size / 384 * (config.num_hidden_layers / 6) ** 0.5
-        self._rates = _ENCODER_RATE / max(1, size), _HEADS_RATE
-        groups = [
-            {"params": [weight for weight in part.parameters() if weight.requires_grad]}
-            for part in (network.encoder, network.heads)
-        ]
+        rates = dict.fromkeys(network.encoder.parameters(), _ENCODER_RATE / max(1, size))
+        for part in network.heads.modules():
+            is_table = isinstance(part, torch.nn.Embedding) and part is not network.heads.shape
+            rates |= dict.fromkeys(part.parameters(recurse=False), _TABLES_RATE if is_table else _HEADS_RATE)
+        self._rates = list(dict.fromkeys(rates.values()))
+        groups = [{"params": [w for w in self._weights.values() if rates[w] == rate]} for rate in self._rates]
         self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
         self.state = self._restore()
 
@@ -105,9 +107,9 @@ class Trainer:
     def _done(self, held_out: int) -> float:
         """The share of training that is behind, by passes or by time, whichever is further."""
         state = self.state
-        # Scoring an example takes under half as long as learning from one.
+        # Scoring an example takes under a third as long as learning from one.
         reserve = (
-            self._seconds_to_save + held_out * state.training_seconds / max(state.passes, LESSON_SIZE) / 2
+            self._seconds_to_save + held_out * state.training_seconds / max(state.passes, LESSON_SIZE) / 3
         )
         left = 60 * self._settings.minutes - reserve - state.seconds
         # Time counts only after its first fifth, so that a run with time to spare never depends on the clock.

@@ -13,11 +13,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from code4uie.records import Mention, Record
 from code4uie.schema.model import Class
 from code4uie.student.labels import FILLER, Labels, fillers_of
-from code4uie.student.network import Network, Node, Words, expected_fillers, filler_chances, likely_fillers
+from code4uie.student.network import Network, Node, expected_fillers, filler_chances, likely_fillers
 from code4uie.student.windows import Span, Window
+from code4uie.student.words import Words
 
 _UNKNOWN = -1.0
-_HIDDEN_SHARE = 0.08
+_HIDDEN_SHARE = 0.05
+_EDGES_WEIGHT, _LINKS_WEIGHT = 0.5, 2
 _SPANS_A_WORD = 3  # The other spans are so plainly nothing that they would teach nothing.
 _LIKELY = 0.1
 
@@ -106,7 +108,8 @@ def loss(network: Network, labels: Labels, windows: Sequence[Window], examples: 
     for column in {head[2] for head, _ in pairs} - {FILLER}:
         blank[column, [labels.role_column(role) for role in labels.span_classes[column].roles]] = 0
     logits = network.heads.link_logits(words, pairs, expected_fillers(words, spans, chances))
-    return total + _error(logits, blank[[head[2] for head, _ in pairs]], [targets.links[p] for p in pairs])
+    rows = blank[[head[2] for head, _ in pairs]]
+    return total + _LINKS_WEIGHT * _error(logits, rows, [targets.links[pair] for pair in pairs])
 
 
 def _span_loss(
@@ -135,6 +138,8 @@ def _span_loss(
     logits = network.heads.span_labels(network.heads.spans(words, spans))
     rows = blank[words.window[spans[:, 0]].tolist()]
     total = _error(logits, rows, [targets.spans.get(span, {}) for span in chosen])
+    edges = blank[words.window.tolist(), : labels.triggers.stop]
+    total = total + _EDGES_WEIGHT * _edge_error(network.heads.edges(words.vectors), edges, targets)
     if targets.types:
         # An end's type says which entity it is, even where the example does not list its entities.
         typed = logits[: len(targets.types), labels.entities.start : labels.entities.stop]
@@ -143,7 +148,15 @@ def _span_loss(
     return total
 
 
-def _error(logits: Tensor, blank: Any, labelled: Sequence[dict[int, bool]]) -> Tensor:
+def _edge_error(logits: Tensor, blank: Any, targets: _Targets) -> Tensor:
+    starts, ends, insides = blank.copy(), blank.copy(), blank
+    for (first, last), values in targets.spans.items():
+        types = [column for column in values if column < blank.shape[1]]
+        starts[first, types] = ends[last, types] = insides[first : last + 1, types] = 1
+    return _error(logits, np.hstack([starts, ends, insides]))
+
+
+def _error(logits: Tensor, blank: Any, labelled: Sequence[dict[int, bool]] = ()) -> Tensor:
     for row, values in enumerate(labelled):
         for column, value in values.items():
             blank[row, column] = value

@@ -24,6 +24,8 @@ class Settings:
     """What was asked for, and what was taken from the examples."""
 
     base: str
+    layers: int
+    """How many of the base's layers are used."""
     minutes: float
     seed: int
     passes: int

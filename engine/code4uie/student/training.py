@@ -16,7 +16,7 @@ from code4uie.records import Record
 from code4uie.score import Score, measures_of, score
 from code4uie.student import weights
 from code4uie.student.calibration import Calibration
-from code4uie.student.encoders import choose_base, load_encoder, load_tokenizer, longest_input
+from code4uie.student.encoders import DEFAULT_LAYERS, choose_base, load_encoder, load_tokenizer, longest_input
 from code4uie.student.fit import Trainer
 from code4uie.student.folders import publish, workspace
 from code4uie.student.labels import Labels
@@ -51,15 +51,23 @@ def train(
             if (finished := read_manifest(folder)).trained_from == trained_from:
                 return finished.report
         texts = [example.text for example in survey.sample[:: 1 + len(survey.sample) // _TEXTS_MEASURED]]
-        base = base or choose_base(texts)
+        base, layers = (base, None) if base else (choose_base(texts), DEFAULT_LAYERS)
         torch.manual_seed(seed)
-        tokenizer, encoder = load_tokenizer(base), load_encoder(base)
+        tokenizer, encoder = load_tokenizer(base), load_encoder(base, layers)
         # A student does best on text as long as its examples, so its windows have that length.
         usual = np.percentile([len(tokens) for tokens in tokenizer(texts, verbose=False).input_ids], 99)
         window = min(max(int(usual), _SHORTEST_WINDOW), longest_input(tokenizer, encoder))
         passes = _passes(len(survey.positions))
         settings = Settings(
-            base, minutes, seed, passes, window, survey.widest(), survey.overlaps(), survey.untyped()
+            base,
+            encoder.config.num_hidden_layers,
+            minutes,
+            seed,
+            passes,
+            window,
+            survey.widest(),
+            survey.overlaps(),
+            survey.untyped(),
         )
         network, reader = Network(encoder, labels, settings.widest), Reader(tokenizer, window)
         trainer = Trainer(network, reader, labels, settings, work / f"{trained_from}.safetensors")
@@ -82,8 +90,8 @@ def train(
 
 
 def _passes(examples: int) -> int:
-    """Past this, training gains nothing: 50 times through 100 examples, or 16 times through 10,000."""
-    return round(160 * float(examples**0.75))
+    """Past this, training gains nothing: 30 times through 100 examples, or 10 times through 10,000."""
+    return round(100 * float(examples**0.75))
 
 
 def _finds_nothing(

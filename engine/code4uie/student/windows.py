@@ -14,7 +14,8 @@ Span = tuple[int, int]
 """The first and the last word."""
 
 SHAPES = 8
-_LENGTH_STEP = 4  # A CPU compiles and keeps a bfloat16 kernel for each size of batch, so sizes must be few.
+LENGTH_STEP = 4
+"""A window may be padded up to a multiple of this."""
 
 # A name can end at any character in scripts that leave out spaces, and before a particle in Korean.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=Complex_Context}]"
@@ -35,10 +36,6 @@ class Window:
     """For each word: its first token, its last, and on which sides it shares a token with a neighbour."""
     core: tuple[int, int]
     """Windows overlap. Each answers for the items centred between these offsets."""
-
-    @property
-    def padded_length(self) -> int:
-        return len(self.tokens) + -len(self.tokens) % _LENGTH_STEP
 
     def owns(self, start: int, end: int) -> bool:
         return self.core[0] <= (start + end) / 2 < self.core[1]
@@ -65,7 +62,7 @@ class Reader:
         sample = self._tokenizer.encode("a")
         inner = [at for at, sequence in enumerate(sample.sequence_ids) if sequence is not None]
         self._opening, self._closing = sample.ids[: inner[0]], sample.ids[inner[-1] + 1 :]
-        self._room = size - size % _LENGTH_STEP - len(self._opening) - len(self._closing)
+        self._room = size - size % LENGTH_STEP - len(self._opening) - len(self._closing)
 
     def windows(self, texts: Sequence[str]) -> list[Window]:
         encodings = self._tokenizer.encode_batch(list(texts), add_special_tokens=False)
@@ -117,7 +114,7 @@ def batches(windows: Sequence[Window], most_tokens: int, most_windows: int) -> l
     """Windows of nearly one length, so that next to nothing is spent on padding."""
     groups: list[list[Window]] = []
     for window in sorted(windows, key=lambda window: len(window.tokens)):
-        if not groups or len(groups[-1]) >= min(most_windows, most_tokens // window.padded_length):
+        if not groups or len(groups[-1]) >= min(most_windows, most_tokens // len(window.tokens)):
             groups.append([])
         groups[-1].append(window)
     return groups
