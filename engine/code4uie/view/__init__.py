@@ -4,11 +4,11 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from code4uie.errors import InputError
 from code4uie.export.staging import staged
 from code4uie.records import Json, Record
-from code4uie.review import Ranked
 from code4uie.score import paired, score
 from code4uie.view import page
 from code4uie.view.notebook import record_html
@@ -16,6 +16,9 @@ from code4uie.view.offer import Offer
 from code4uie.view.page import Entry
 from code4uie.view.palette import tags_of
 from code4uie.view.verdicts import Judged
+
+if TYPE_CHECKING:
+    from code4uie.review import Ranked
 
 __all__ = ["Offer", "record_html", "write_page", "write_ranked_page"]
 

@@ -110,12 +110,11 @@ function filterOf(show) {
 function refresh(page = 0) {
   clearTimeout(typing);
   const pattern = searchPattern(byId("search").value);
-  const passes = filterOf(byId("show").value);
+  const show = byId("show").value;
   const finder = pattern && new RegExp(pattern, "iu");
-  const mentions = ({ id, text, about }) =>
-    !finder || finder.test(text) || finder.test(id) || finder.test(about);
-  const isEverything = !pattern && !chosenTypes.size && byId("show").value === "all";
-  const matches = isEverything ? documents : documents.filter((entry) => passes(entry) && mentions(entry));
+  const mentions = ({ id, text, about }) => finder.test(text) || finder.test(id) || finder.test(about);
+  const filtered = chosenTypes.size || show !== "all" ? documents.filter(filterOf(show)) : documents;
+  const matches = pattern ? filtered.filter(mentions) : filtered;
   const starts = [0];
   let characters = 0;
   matches.forEach(({ text }, number) => {

@@ -1,6 +1,6 @@
 // Searching text and stepping through it. Offsets here, as everywhere in the page, count UTF-16 units.
 
-const ACCENT = "[\\u0300-\\u036f\\u0591-\\u05c7\\u064b-\\u065f\\u0670\\u00ad\\u200b-\\u200f]";
+const ACCENT = "[\\u0300-\\u036f\\u0591-\\u05c7\\u064b-\\u065f\\u0670\\u200b-\\u200f]";
 const ACCENTS = new RegExp(ACCENT, "g");
 const ACCENTED_LETTERS = [
   [0xc0, 0x24f],
@@ -22,7 +22,7 @@ function variantsByCharacter() {
   const found = new Map(LOOKALIKES.flatMap((group) => [...group].map((character) => [character, group])));
   for (const [first, last] of ACCENTED_LETTERS) {
     for (let code = first; code <= last; code++) {
-      const base = plain(String.fromCharCode(code));
+      const base = String.fromCharCode(code).normalize("NFD")[0].toLowerCase();
       found.set(base, (found.get(base) ?? base) + String.fromCharCode(code));
     }
   }
