@@ -77,7 +77,7 @@ function edges() {
 }
 
 function menus() {
-  const offered = menusFor(selection);
+  const offered = menusFor(selection).filter((menu) => menu.known.length || !offer.isClosed);
   if (!offered.length) return;
   const list = element("div", { id: "choices" });
   const show = (typed) => {
@@ -100,7 +100,7 @@ function menus() {
   });
   box.onenter = () => (listedChoices.find((choice) => !choice.isNew) ?? listedChoices[0])?.run();
   show("");
-  return element("div", {}, box, list);
+  return element("div", { id: "menus" }, box, list);
 }
 
 function choiceButton({ group, current }, { label, doc = "", fits, isNew, run }, number) {
