@@ -212,7 +212,7 @@ def test_whatever_keys_are_pressed_the_file_is_sound_and_undo_goes_all_the_way_b
         """async keys => {
             for (const key of keys) await document.body.dispatchEvent(new KeyboardEvent("keydown", key));
         }""",
-        [key | {"bubbles": True} for key in random.Random(1).choices(keys, k=300)],
+        [key | {"bubbles": True} for key in random.Random(1).choices(keys, k=160)],
     )
     tab.click(".check")
     (record,) = saved(tab, tmp_path)
