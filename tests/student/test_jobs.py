@@ -96,7 +96,7 @@ def test_enough_examples_train_a_student_once_and_a_dry_run_never(job, extract, 
 @pytest.mark.parametrize(
     ("size", "options"),
     [
-        (20, {}),
+        (12, {}),
         (200, {"method": Method(k=2)}),
         (200, {"method": Method(stages=1)}),
         (200, {"model": "local"}),

@@ -132,6 +132,9 @@ class DefaultStudent(StudentAnswerer):
             ", ".join(f"{name} {score.f1:.1f}" for name, score in report.measures.items()) or "not known"
         )
         log.info("Answering with %s (held-out F1: %s), cached in %s", about, held_out, self._folder)
+        asked = self.schema.of_kind(*self.task.kinds)
+        if unseen := [cls.label for cls in asked if not (cls.abstract or report.mentions.get(cls.name))]:
+            log.warning("It will find no %s, as no example has one", ", ".join(unseen))
         log.info("--model names an LLM in its place, such as the embedded one: --model local")
 
 

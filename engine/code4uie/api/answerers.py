@@ -1,6 +1,7 @@
 """From what a user asks for to the answerer that does it."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,14 +26,14 @@ from code4uie.errors import InputError
 from code4uie.options import Limits, Method, TaskName
 from code4uie.retrieve.index import Examples, open_pool
 from code4uie.schema import SchemaSource, load_schema
+from code4uie.schema.model import Class
 from code4uie.student import Student, out_of_reach
 from code4uie.task import task_for
 
 USUAL_AGREEMENT = 95
-ENOUGH_EXAMPLES = 100
-"""From this many sentences, a student beats the embedded LLM: see the learning curve in docs/student.md."""
-_ENOUGH_ITEMS = 50
-"""Of each kind that is asked for. Sentences with nothing in them teach little."""
+_ENOUGH_EXAMPLES = 20
+"""From this many sentences, a student beats the embedded LLM: docs/student-scores.md has the curve."""
+_ENOUGH_ITEMS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,8 +125,13 @@ class Wanted:
 def _suits_a_student(examples: TrainingSet) -> bool:
     if out_of_reach(examples.schema, examples.task):
         return False
-    items = dict.fromkeys(examples.task.kinds, 0)
+    schema, counts = examples.schema, Counter[Class | None]()
     for use, count in examples.pool.uses.items():
-        if use.kind in items and not (use.role or use.attribute or use.as_end):
-            items[use.kind] += count if examples.schema.find(use.kind, use.type) else 0
-    return len(examples.pool) >= ENOUGH_EXAMPLES and min(items.values()) >= _ENOUGH_ITEMS
+        if not (use.role or use.attribute or use.as_end):
+            counts[schema.find(use.kind, use.type)] += count
+    for kind in examples.task.kinds:
+        seen = [counts[cls] for cls in schema.of_kind(kind) if not cls.abstract]
+        # The LLM can at least try a type from its docstring alone.
+        if sum(seen) < _ENOUGH_ITEMS or 2 * seen.count(0) > len(seen):
+            return False
+    return len(examples.pool) >= _ENOUGH_EXAMPLES

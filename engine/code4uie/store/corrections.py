@@ -7,7 +7,7 @@ from pathlib import Path
 from code4uie.records import Record
 from code4uie.store.database import Database, has_state, state_folder
 from code4uie.store.results import CORRECTED, ResultsFile
-from code4uie.store.state import _lock, disk_errors, open_database
+from code4uie.store.state import disk_errors, job_lock, open_database
 
 
 def apply(corrections: Mapping[str, Record], output: Path) -> int:
@@ -17,7 +17,7 @@ def apply(corrections: Mapping[str, Record], output: Path) -> int:
         state_folder(output).mkdir(exist_ok=True)
         # A file with no job gets no state, as `extract` would then take the file for its own.
         with (
-            nullcontext() if is_job else _lock(output),
+            nullcontext() if is_job else job_lock(output),
             open_database(output if is_job else None, preview=False) as db,
         ):
             settings = db.fact("settings")

@@ -105,7 +105,7 @@ def open_database(output: Path | None, *, preview: bool) -> Iterator[Database]:
             if output and not preview:
                 state_folder(output).mkdir(parents=True, exist_ok=True)
                 try:
-                    stack.enter_context(_lock(output).acquire(timeout=0.5))
+                    stack.enter_context(job_lock(output).acquire(timeout=0.5))
                 except filelock.Timeout:
                     raise InputError(f"{output}: another process is running this job") from None
             db = stack.enter_context(closing(Database(None if preview else output)))
@@ -136,7 +136,7 @@ def check_output(output: Path) -> None:
 
 
 def is_running(output: Path) -> bool:
-    with suppress(filelock.Timeout), _lock(output).acquire(timeout=0):
+    with suppress(filelock.Timeout), job_lock(output).acquire(timeout=0):
         return False
     return True
 
@@ -156,5 +156,5 @@ def disk_errors(*, only_sqlite: bool = False) -> Iterator[None]:
         raise JobStopped(f"the job cannot be written to disk: {error}") from None
 
 
-def _lock(output: Path) -> filelock.BaseFileLock:
+def job_lock(output: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(state_folder(output) / "lock", thread_local=False)

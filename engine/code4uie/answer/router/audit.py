@@ -145,7 +145,9 @@ class Audit:
         # The student's own labels were counted for both sides, and its false ones are not on the LLM's.
         surplus = share * self.counts.labels - (1 + share) * (max(0, self.counts.errors) + self._margin)
         allowed = share * 2 * sum(guess.labels for guess in recent)
-        allowed += surplus * sum(guess.sentences for guess in recent) / (_TO_SPEND if surplus > 0 else _TO_MAKE_UP)
+        allowed += (
+            surplus * sum(guess.sentences for guess in recent) / (_TO_SPEND if surplus > 0 else _TO_MAKE_UP)
+        )
         self._news, self._threshold, total = 0, 0.0, 0.0
         for number, guess in enumerate(recent, 1):
             if self._errors_a_risk * (total := total + _risk(guess)) > allowed:
