@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import orjson
@@ -101,6 +101,12 @@ class Recipe(ABC):
                 cls = self.schema.find(kind, item.type)
                 if cls and (kind != "events" or item.trigger or not cls.has_trigger):
                     yield cls, item
+
+    @cached_property
+    def answer_density(self) -> float:
+        """Tokens of answer for a character of text, in an even sample of the pool."""
+        sample = [self.example(at) for at in range(0, len(self.pool), len(self.pool) // 200 + 1)]
+        return sum(estimate_tokens(self.answer(e)) for e in sample) / sum(len(e.text) for e in sample)
 
     def _count_tokens(self, pick: int) -> int:
         example = self.example(pick)

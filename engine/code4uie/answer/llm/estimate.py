@@ -82,12 +82,19 @@ def _prompts(
 
 
 def _answer_tokens(plan: Plan, piece: Record, picks: list[int]) -> float:
-    """A piece's answer is taken to be like its examples'."""
-    if not (examples := [plan.recipe.example(pick) for pick in picks]):
+    """A sentence's answer is taken to be like its examples', and a passage's like the whole pool's.
+
+    A passage's own examples match its most telling words, so they are denser in labels than it is.
+    """
+    if not picks:
         return estimate_tokens(piece.text)
-    answers = sum(estimate_tokens(plan.recipe.answer(example)) for example in examples)
-    share = len(piece.text) / sum(len(example.text) for example in examples)
-    return answers * share + 8 * (plan.stages_for(piece) - 1)
+    if isinstance(piece, Passage) and not piece.events:
+        tokens = len(piece.text) * plan.recipe.answer_density
+    else:
+        examples = [plan.recipe.example(pick) for pick in picks]
+        answers = sum(estimate_tokens(plan.recipe.answer(example)) for example in examples)
+        tokens = answers * len(piece.text) / sum(len(example.text) for example in examples)
+    return tokens + 8 * (plan.stages_for(piece) - 1)
 
 
 def _duration(caller: Caller, calls: float, tokens: float) -> tuple[float, str]:
