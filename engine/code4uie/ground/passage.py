@@ -46,7 +46,7 @@ class PassagePlacer(Placer):
         return [span for same in by_sentence for span in same]
 
     def _pairs(self, ends: list[tuple[list[Span], list[Span]]]) -> list[list[Pair]]:
-        """First those in the sentence that best suits the reply's order, with ends that are close and whole."""
+        """First those in the sentence that best suits the reply's order, with close and whole ends."""
         inside = nested(chain.from_iterable(ends))
 
         def doubt(pair: Pair) -> float:

@@ -2,11 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import replace
 
 from code4uie.ground.choose import Pair, around, closest, closest_pairs, gap, in_reading_order
 from code4uie.ground.find import Finder
-from code4uie.records import UNPLACED, Argument, EventMention, Mention, RelationMention
+from code4uie.records import UNPLACED, Argument, EventMention, Json, Mention, RelationMention
 from code4uie.split import Span
 
 _Found = tuple[Argument, list[Span]]
@@ -43,7 +42,7 @@ class Placer:
             if pair := next((pair for pair in pairs if pair not in taken), None):
                 taken.add(pair)
                 head, tail = self._end_at(relation.head, pair[0]), self._end_at(relation.tail, pair[1])
-                yield replace(relation, head=head, tail=tail)
+                yield RelationMention(relation.type, head, tail, relation.attributes, **_origin(relation))
 
     def events(self, events: Sequence[EventMention]) -> Iterator[EventMention]:
         options = [(event, anchor) for event in events if (anchor := self._anchor(event)) is not None]
@@ -60,10 +59,10 @@ class Placer:
             if not event.trigger:
                 arguments = _pinned(arguments, span)
             trigger = event.trigger and self._at(event.trigger, span)
-            placed = replace(event, trigger=trigger, arguments=self._arguments(arguments, span))
+            fillers = self._arguments(arguments, span)
+            placed = EventMention(event.type, trigger, fillers, event.attributes, **_origin(event))
             earlier = used.setdefault(span, [])
-            is_given = any(mention.start != UNPLACED for mention in event.mentions()[:1])
-            if is_given or placed not in earlier:
+            if placed not in earlier or any(mention.start != UNPLACED for mention in event.mentions()[:1]):
                 earlier.append(placed)
                 yield placed
 
@@ -100,7 +99,9 @@ class Placer:
             taken = used[argument.role]
             if (span := closest(spans, trigger, taken)) not in taken:
                 taken.add(span)
-                placed.append(replace(argument, mention=self._end_at(argument.mention, span)))
+                placed.append(
+                    Argument(argument.role, self._end_at(argument.mention, span), **_origin(argument))
+                )
         return tuple(placed)
 
     def _find(self, mention: Mention, wanted: int = 1) -> list[Span]:
@@ -134,6 +135,11 @@ class Placer:
     def _stated(item: Mention | EventMention) -> set[tuple[str, object]]:
         pairs = (item.attributes or {}).items()
         return {(name, value) for name, value in pairs if value is not None and value is not False}
+
+
+def _origin(item: RelationMention | EventMention | Argument) -> Json:
+    """For a copy of the item. `dataclasses.replace` would make grounding a fifth slower."""
+    return {"confidence": item.confidence, "source": item.source}
 
 
 def _pinned(arguments: list[_Found], span: Span) -> list[_Found]:

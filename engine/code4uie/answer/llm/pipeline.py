@@ -78,7 +78,8 @@ class Pipeline:
         except PromptTooLong:
             return _Attempt(piece, piece, "too-long")
         lost = result.unanswered(self._plan.task.events_given)
-        return _Attempt(piece, result, "cut-off" if last.reply.cut_off else lost and lost.kind, last.prompt)
+        fault = "cut-off" if last.reply.cut_off else lost.kind if lost else None
+        return _Attempt(piece, result, fault, last.prompt)
 
     async def _mended(self, attempt: _Attempt, picks: Sequence[int]) -> Record:
         """A passage that got no whole answer is asked for in halves, down to the sentence to blame."""
