@@ -176,10 +176,17 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     logits = random.normal(1, 2, 8_000)
     right = random.random(len(logits)) < 1 / (1 + np.exp(-logits))
     evidence = [[chance] for chance in 1 / (1 + np.exp(-(2 * logits + 1)))]
-    calibration = calibrate(evidence[:1_000], right[:1_000], right[:1_000].sum())
+    calibration = calibrate(evidence[:1_000], right[:1_000], right[:1_000].sum(), epochs=1)
     confidences = np.array([calibration.confidence(each) for each in evidence])
     assert right[abs(np.ravel(evidence) - 0.9) < 0.05].mean() < 0.75
     assert 0.87 < right[abs(confidences - 0.9) < 0.05].mean() < 0.93
+
+
+def test_a_few_lucky_guesses_do_not_vouch_for_a_network_that_knows_its_examples_by_heart():
+    evidence = [[0.999, 1.0]] * 5
+    seen_once, by_heart = (calibrate(evidence, [True] * 5, 5, epochs) for epochs in (1, 30))
+    assert by_heart.confidence(evidence[0]) < 0.85 < 0.95 < seen_once.confidence(evidence[0])
+    assert by_heart.threshold < 0.4
 
 
 @pytest.mark.parametrize(

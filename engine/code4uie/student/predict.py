@@ -42,7 +42,7 @@ class Predictor:
         return found
 
     def calibrations(
-        self, examples: Sequence[Record], found: Sequence[list[Guess]]
+        self, examples: Sequence[Record], found: Sequence[list[Guess]], epochs: float
     ) -> dict[str, Calibration]:
         """From the guesses for conformed examples that the network has not seen."""
         evidence, right = defaultdict(list), defaultdict(list)
@@ -58,7 +58,7 @@ class Predictor:
                     if each.measure in keys:
                         evidence[each.measure].append(each.evidence)
                         right[each.measure].append(its_key in keys[each.measure])
-        return {m: calibrate(evidence[m], right[m], gold[m]) for m in measures_of(self._labels.task)}
+        return {m: calibrate(evidence[m], right[m], gold[m], epochs) for m in measures_of(self._labels.task)}
 
     def result(
         self, piece: Record, found: list[Guess], calibrations: Mapping[str, Calibration]

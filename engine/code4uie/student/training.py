@@ -78,7 +78,7 @@ def train(
 
         weights.save(network, tokenizer, draft := work / "student")
         predictor = Predictor(network, reader, labels, settings)
-        calibrations, by_type = _assess(predictor, labels, survey.held_out)
+        calibrations, by_type = _assess(predictor, labels, survey.held_out, passes / len(survey.positions))
         mute = _finds_nothing(predictor, calibrations, labels, survey.sample)
         held_out = len(survey.held_out)
         total = len(survey.positions) + held_out
@@ -109,11 +109,11 @@ def _finds_nothing(
 
 
 def _assess(
-    predictor: Predictor, labels: Labels, held_out: list[Record]
+    predictor: Predictor, labels: Labels, held_out: list[Record], epochs: float
 ) -> tuple[dict[str, Calibration], dict[str, dict[str, Score]]]:
     gold = [replace(example, id=str(number)) for number, example in enumerate(held_out)]
     found = predictor.guess(gold)
-    calibrations = predictor.calibrations(gold, found)
+    calibrations = predictor.calibrations(gold, found, epochs)
     results = [predictor.result(*pair, calibrations)[0] for pair in zip(gold, found, strict=True)]
     try:
         by_type = score(results, gold, measures_of(labels.task)).by_type
