@@ -133,6 +133,7 @@ def test_a_documents_source_keeps_its_name(tmp_path):
     ("wanted", "types"),
     [
         ("attack", ["Attack"]),
+        ("attacks", ["Attack"]),
         ("conflict attack bomb", ["Conflict.Attack.Bomb"]),
         ("Conflict:Attack", ["Conflict.Attack.Bomb", "Conflict.Attack.Other"]),
         ("event:drug", ["Drug"]),
@@ -246,6 +247,15 @@ def test_annotation_tools_give_back_all_that_is_not_counted_as_lost(tmp_path, to
     if to == "label-studio":
         expected[1] = without(SURE, expected[1])
     assert (plain(back), back.problems) == (expected, ())
+
+
+def test_a_brat_library_reads_events_with_no_trigger(tmp_path):
+    convert([REPORT], tmp_path / "brat", to="brat")
+    [example] = pytest.importorskip("pybrat.parser").BratParser(error="raise").parse(tmp_path / "brat")
+    assert [[argument.mention for argument in e.arguments] for e in example.events] == [
+        ["Tylenol", "rash"],
+        [],
+    ]
 
 
 def test_spacy_and_conll_hold_or_count_an_entitys_details(tmp_path):

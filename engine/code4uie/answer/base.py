@@ -1,9 +1,9 @@
 """The seam between a job and whatever answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from code4uie.answer.splitter import Splitter
 from code4uie.call.limits.budget import Budget
@@ -12,6 +12,9 @@ from code4uie.records import Json, Record
 from code4uie.schema.model import Schema
 from code4uie.store.state import JobState
 from code4uie.task import Task
+
+WarmUp = Callable[[int], Awaitable[None]]
+"""Has a session answer about this many sentences from all over the input, if that can be read twice."""
 
 
 class Deferred(Exception):
@@ -52,6 +55,14 @@ class Activity:
     stage_seconds: dict[str, float] = field(default_factory=dict)
     reason: str | None = None
     """Why the job stopped, or what it is waiting for."""
+    student_share: float | None = None
+    """In a job that learns: the share of its sentences that the student has answered."""
+    agreement: Sequence[float] | None = None
+    """The audit's estimate of the results' F1 against the LLM's alone, and the ends of its interval."""
+    saved: float = 0
+    """US dollars that the LLM would have cost for the student's sentences."""
+    student: str | None = None
+    """The folder of the latest student."""
 
 
 class Session(ABC):
@@ -74,7 +85,7 @@ class Session(ABC):
     def checkpoint(self) -> Activity:
         """Called twice a second, to note in the job's state whatever the next run should know."""
 
-    async def begin(self) -> None:  # noqa: B027
+    async def begin(self, warm_up: WarmUp) -> None:  # noqa: B027
         """Called before the first pass over the input."""
 
     async def needs_another_pass(self) -> bool:
@@ -94,6 +105,7 @@ class Answerer(ABC):
     budget: Budget
     endpoint: str
     """Tells where its answers come from. A new job takes none that came from elsewhere."""
+    is_free = True
     lanes = 2
     """How many chunks of a job's input to prepare at once."""
 
@@ -101,13 +113,21 @@ class Answerer(ABC):
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
 
-    @abstractmethod
-    def resuming(self, settings: Json) -> Self:
+    def resuming(self, settings: Json) -> Answerer:
         """The answerer for a job that began with these settings. They stand in for today's defaults."""
+        return self
 
     @abstractmethod
+    def check(self, *, batch_api: bool) -> None:
+        """Find what is missing before any slow preparation."""
+
+    @abstractmethod
+    async def load(self) -> None:
+        """Get ready, so that a job's time and rate are those of its work."""
+
     async def prepare(self, pieces: Sequence[Record]) -> Sequence[Any]:
         """For each piece, whatever is cheaper to work out for many at once. It reaches `Session.answer`."""
+        return [None] * len(pieces)
 
     @abstractmethod
     def session(
@@ -117,3 +137,7 @@ class Answerer(ABC):
 
     async def rest(self) -> None:  # noqa: B027
         """No request has come for a while, so let go of connections and processes."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give back the model's memory."""

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Self
 
-from code4uie.answer.base import Activity, Answer, Answerer, Estimate, Session
+from code4uie.answer.base import Activity, Answer, Answerer, Estimate, Session, WarmUp
 from code4uie.answer.llm.estimate import estimate
 from code4uie.answer.llm.pipeline import Pipeline
 from code4uie.answer.llm.plan import Plan
@@ -17,6 +17,7 @@ from code4uie.call.caller import Caller
 from code4uie.call.limits.window import INTERACTIVE_CALLS
 from code4uie.call.requester import Journal, Requester
 from code4uie.compute.threads import Worker
+from code4uie.errors import CallFailed
 from code4uie.records import Json, Record
 from code4uie.retrieve.index import Search
 from code4uie.retrieve.process import MovingSearch
@@ -32,6 +33,7 @@ class Llm(Answerer):
         self, plan: Plan, caller: Caller, open_search: Callable[[Plan], Search], searches_at_once: int = 1
     ) -> None:
         self.caller, self.budget, self.endpoint = caller, caller.budget, caller.backend.endpoint
+        self.is_free = caller.backend.prices.is_free
         self.lanes = searches_at_once + 1
         self._open_search = open_search
         self._workers = cycle([Worker() for _ in range(searches_at_once)])
@@ -50,21 +52,28 @@ class Llm(Answerer):
 
     def resuming(self, settings: Json) -> Self:
         other = copy(self)
-        other._use(self.plan.resuming(settings))
+        if "k" in settings:  # Or else a student began the job.
+            other._use(self.plan.resuming(settings))
         return other
+
+    def check(self, *, batch_api: bool) -> None:
+        self.caller.backend.check(self.caller.limits.budget, batch_api=batch_api)
+
+    async def load(self) -> None:
+        if self.plan not in self._searches:
+            await self._opener.run(self._load)
 
     async def prepare(self, pieces: Sequence[Record]) -> list[list[int]]:
         """The examples for each piece."""
-        if self.plan not in self._searches:
-            await self._opener.run(self._load)
+        await self.load()
         if not (pieces and (search := self._searches[self.plan])):
             return [[] for _ in pieces]
         return await next(self._workers).run(self.plan.picks, pieces, search)
 
     def session(
         self, state: JobState | None, *, batch_api: bool = False, cancel_batches: bool = False
-    ) -> Session:
-        return _LlmSession(self.plan, self.caller, state, batch_api, cancel_batches)
+    ) -> LlmSession:
+        return LlmSession(self.plan, self.caller, state, batch_api, cancel_batches)
 
     async def rest(self) -> None:
         self.caller.window.forget_loop()
@@ -72,6 +81,9 @@ class Llm(Answerer):
         for search in self._searches.values():
             if isinstance(search, MovingSearch):
                 search.rest()
+
+    def close(self) -> None:
+        self.caller.backend.close()
 
     def _use(self, plan: Plan) -> None:
         self.plan, self.schema, self.task, self.splitter = plan, plan.schema, plan.task, plan.splitter
@@ -81,7 +93,7 @@ class Llm(Answerer):
             self._searches[self.plan] = self._open_search(self.plan) if self.plan.k else None
 
 
-class _LlmSession(Session):
+class LlmSession(Session):
     def __init__(
         self, plan: Plan, caller: Caller, state: JobState | None, batch_api: bool, cancel_batches: bool
     ) -> None:
@@ -93,8 +105,10 @@ class _LlmSession(Session):
             backend.restore(learnt)
         self._requester.journal.ledger.reprice(backend.prices)
         send = partial(caller.complete, requester=self._requester)
-        self._replies = ReplyCache(state.replies if state else Replies(), backend.identity, send)
+        replies = state.replies if state else Replies()
+        self._replies = ReplyCache(replies, backend.identity, send)
         self._pipeline = Pipeline(plan, self._replies)
+        self._second_pipeline = Pipeline(plan, ReplyCache(replies, f"{backend.identity} again", send))
         self._batches: BatchRounds | None = None
 
     @property
@@ -104,6 +118,13 @@ class _LlmSession(Session):
 
     async def answer(self, piece: Record, prepared: list[int]) -> Answer:
         return Answer(await self._pipeline.run(piece, prepared), "llm")
+
+    async def second_opinion(self, piece: Record, prepared: list[int]) -> Record | None:
+        """The same prompt, paid for again. None if that got no whole answer."""
+        with suppress(CallFailed):
+            result = await self._second_pipeline.run(piece, prepared)
+            return None if result.unanswered(self._plan.task.events_given) else result
+        return None
 
     def estimate(self, pieces: Sequence[Record], prepared: Sequence[list[int]], scale: float) -> Estimate:
         sample = [
@@ -127,7 +148,7 @@ class _LlmSession(Session):
             reason=self._batches.waiting_for if self._batches else None,
         )
 
-    async def begin(self) -> None:
+    async def begin(self, warm_up: WarmUp) -> None:
         """Even an online run first collects the batches left open, or it would pay for them again."""
         uses_batches = self._batch_api or self._cancel_batches
         if self._state and (uses_batches or self._state.batches.open()):

@@ -4,11 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
 from code4uie.answer.llm.explain import Exchange
-from code4uie.call.limits.budget import DEFAULT_BUDGET
-from code4uie.call.prices import dollars, price_note
-from code4uie.cli import display, flags, jobs
-from code4uie.job.forecast import Forecast
-from code4uie.options import Limits
+from code4uie.cli import display, flags, jobs, progress
+
+_CALLS_WORTH_A_STUDENT = 5_000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,6 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     jobs.add_flags(parser)
     group = parser.add_argument_group("this run")
     group.add_argument("--limit", type=int, metavar="N", help="a pilot on the first N documents")
+    group.add_argument(
+        "--sample", type=int, metavar="N", help="a pilot on N random documents, and a forecast from it"
+    )
     group.add_argument(
         "--dry-run", action="store_true", help="a sample prompt, and tokens, cost and time to expect"
     )
@@ -33,6 +34,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--prune", action="store_true", help="take out the results whose documents the input no longer has"
     )
+    learning = parser.add_argument_group("a job that learns")
+    learning.add_argument(
+        "--student",
+        action="store_true",
+        help="train a student on the LLM's answers, to answer what it is sure of",
+    )
+    learning.add_argument(
+        "--from-student", dest="first_student", metavar="FOLDER", help="the same, starting from this student"
+    )
+    learning.add_argument(
+        "--agreement", type=float, metavar="F1", help="the least agreement with the LLM alone (default: 95)"
+    )
     cluster = parser.add_argument_group("Ray")
     cluster.add_argument(
         "--ray", metavar="ADDRESS", help="run retrieval and the embedded model there, or `local`"
@@ -42,38 +55,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    arguments.student = arguments.first_student or arguments.student
     documents, output = flags.files(arguments), arguments.output
-    options = {"limit": arguments.limit, "batch_api": arguments.batch_api, "prune": arguments.prune}
+    options = {name: getattr(arguments, name) for name in ("limit", "sample", "batch_api", "prune")}
     with jobs.extractor(arguments) as extractor:
         if arguments.dry_run:
-            _show_forecast(extractor.forecast(documents, output, **options), extractor.limits)
+            expected = extractor.forecast(documents, output, **options)
+            if prompt := expected.sample:
+                display.write(f"A sample prompt:\n\n{prompt.code.removesuffix(prompt.opening)}")
+            display.write(progress.forecast(expected, extractor.limits))
+            if arguments.student:
+                display.write("That is for the LLM alone. What the student saves shows as the job runs.")
+            elif expected.calls > _CALLS_WORTH_A_STUDENT:
+                display.write("With --student, a job of this size can save most of its calls.")
             return 0
         if arguments.explain is not None:
             _show_exchanges(extractor.explain(documents, output, arguments.explain))
             return 0
         return jobs.run(extractor, documents, output, cancel_batches=arguments.cancel_batches, **options)
-
-
-def _show_forecast(expected: Forecast, limits: Limits) -> None:
-    if expected.sample:
-        display.write(f"A sample prompt:\n\n{expected.sample.code.removesuffix(expected.sample.opening)}")
-    cost = "free (--price gives a price)"
-    if expected.cost is not None:
-        cost = dollars(expected.cost) + price_note(expected.price_basis)
-    if expected.budget_needed > (budget := DEFAULT_BUDGET if limits.budget is None else limits.budget):
-        needed = dollars(expected.budget_needed)
-        cost += f", but the job stops at {dollars(budget)}: it needs a --budget of about {needed}"
-    figures = {
-        "documents": f"{expected.documents:,}"
-        + f", and {expected.bad_rows:,} bad rows" * bool(expected.bad_rows),
-        "calls": f"{expected.calls:,}",
-        "input tokens": f"{expected.input_tokens:,}",
-        "output tokens": f"{expected.output_tokens:,}",
-        "cost": cost,
-        "time": f"{display.clock(expected.seconds)} {expected.time_basis}",
-        "disk": f"{expected.disk_bytes / 1e6:,.1f} MB",
-    }
-    display.write("\n".join(f"{name + ':':15}{figure}" for name, figure in figures.items()))
 
 
 def _show_exchanges(found: Iterable[Exchange]) -> None:
