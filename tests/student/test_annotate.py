@@ -99,8 +99,9 @@ def test_each_word_is_answered_for_by_one_window_that_has_it(reader, text):
         assert word.start() in owner.starts
 
 
-def test_a_cpu_without_bfloat16_gives_the_same_items(world, student, monkeypatch):
-    monkeypatch.setattr("code4uie.student.network.best_device", lambda: ("cpu", False))
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+def test_either_number_format_gives_the_same_items(world, student, monkeypatch, has_bfloat16):
+    monkeypatch.setattr("code4uie.student.network.best_device", lambda: ("cpu", has_bfloat16))
     assert Student(student.folder).annotate(blank(world.new)) == world.new
 
 

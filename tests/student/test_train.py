@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from transformers import AutoConfig, AutoModel
 
 from code4uie import InputError, Record
 from code4uie.records import KINDS, Mention
@@ -62,6 +63,22 @@ def test_relations_with_untyped_ends_and_no_entities(world, tmp_path, monkeypatc
     pool, gold = list(map(bare, world.pool)), list(map(bare, world.new))
     world.teach(pool, tmp_path / "s", "re", steps=70, schema=infer_schema(uses_in(pool)))
     assert answers(tmp_path / "s", gold) == gold
+
+
+@pytest.mark.parametrize("family", ["distilbert", "roberta", "electra", "modernbert"])
+def test_other_families_of_encoder_train_and_answer(world, tmp_path, monkeypatch, family):
+    monkeypatch.setattr("code4uie.student.network.best_device", lambda: ("cpu", family == "roberta"))
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = AutoConfig.for_model(family, vocab_size=len(world.tokenizer), pad_token_id=0, **sizes)
+    AutoModel.from_config(config).save_pretrained(tmp_path / "base")
+    world.tokenizer.save_pretrained(tmp_path / "base")
+    seen = []
+    report = world.teach(
+        world.pool[:20], tmp_path / "s", steps=4, base=str(tmp_path / "base"), on_progress=seen.append
+    )
+    assert report.settings.layers == 2
+    assert 0 < seen[-1].loss < np.inf
+    assert answers(tmp_path / "s", world.new[:1])[0].labelled == KINDS
 
 
 def test_triggers_alone(world, tmp_path):
