@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from code4uie.records import Mention, Record
+from code4uie.records import Mention, Record, RelationMention
 from code4uie.review.layers import LAYERS, Mark
 from code4uie.review.tagger import Words
 
@@ -24,7 +24,8 @@ _OTHER = "a rarer type"
 _UNMARKED = 0
 _BESIDE_CONFIDENCE = 0.25
 """What an unmarked word weighs, where items have confidences."""
-_SPAN, _LINK, _NORM = 1, 0, 0
+_WRONG_LINK = 0.3
+"""The chance that two right ends are wrongly linked, which the tagger cannot see."""
 
 
 class Doubt(NamedTuple):
@@ -83,7 +84,6 @@ class _Tagged:
         for each in np.argsort(firsts - stops, kind="stable").tolist():  # Of nested spans, the inner wins.
             self._labels[self._ranges[each]] = numbers.get(spans[each][2], len(numbers) + 1)
         self._wrong, self._likeliest = words.judge(self._labels)
-        self._width = float((stops - firsts).mean()) if spans else 1
 
     def marked(self) -> Found:
         chances = self._wrong.tolist()
@@ -93,12 +93,10 @@ class _Tagged:
             if item.source == "person":
                 continue
             if item.confidence is None:
-                yield at, Doubt(_LINK)
+                yield at, Doubt(_WRONG_LINK * isinstance(item, RelationMention))
                 for span, label, where, wrong in its:
-                    yield (
-                        at,
-                        Doubt(_SPAN * wrong / len(its), self._why(span, label, where) if wrong > 0.5 else ""),
-                    )
+                    reason = self._why(span, label, where) if wrong > 0.5 else ""
+                    yield at, Doubt(wrong / len(its), reason)
             elif (wrong := 1 - item.confidence) < _WORTH_SAYING:
                 yield at, Doubt(wrong)
             else:
@@ -107,7 +105,7 @@ class _Tagged:
 
     def unmarked(self) -> Found:
         words, has_confidence = self._words, np.mean([m.item.confidence is not None for _, m in self._marks])
-        weight = float(1 - (1 - _BESIDE_CONFIDENCE) * has_confidence) / self._width**_NORM
+        weight = float(1 - (1 - _BESIDE_CONFIDENCE) * has_confidence)
         wrong = self._wrong * (self._labels == _UNMARKED)
         likely = (wrong > 0.5) & (self._likeliest != _UNMARKED)
         yield from enumerate(map(Doubt, (weight * np.bincount(words.documents, wrong * ~likely)).tolist()))
