@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from transformers import AutoConfig, AutoModel
 
 from code4uie import InputError, Record
 from code4uie.records import KINDS, Mention
@@ -62,6 +63,22 @@ def test_relations_with_untyped_ends_and_no_entities(world, tmp_path, monkeypatc
     pool, gold = list(map(bare, world.pool)), list(map(bare, world.new))
     world.teach(pool, tmp_path / "s", "re", steps=70, schema=infer_schema(uses_in(pool)))
     assert answers(tmp_path / "s", gold) == gold
+
+
+@pytest.mark.parametrize("family", ["distilbert", "roberta", "electra", "modernbert"])
+def test_other_families_of_encoder_train_and_answer(world, tmp_path, monkeypatch, family):
+    monkeypatch.setattr("code4uie.student.network.best_device", lambda: ("cpu", family == "roberta"))
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = AutoConfig.for_model(family, vocab_size=len(world.tokenizer), pad_token_id=0, **sizes)
+    AutoModel.from_config(config).save_pretrained(tmp_path / "base")
+    world.tokenizer.save_pretrained(tmp_path / "base")
+    seen = []
+    report = world.teach(
+        world.pool[:20], tmp_path / "s", steps=4, base=str(tmp_path / "base"), on_progress=seen.append
+    )
+    assert report.settings.layers == 2
+    assert 0 < seen[-1].loss < np.inf
+    assert answers(tmp_path / "s", world.new[:1])[0].labelled == KINDS
 
 
 def test_triggers_alone(world, tmp_path):
@@ -176,10 +193,17 @@ def test_calibration_corrects_a_network_that_is_too_sure():
     logits = random.normal(1, 2, 8_000)
     right = random.random(len(logits)) < 1 / (1 + np.exp(-logits))
     evidence = [[chance] for chance in 1 / (1 + np.exp(-(2 * logits + 1)))]
-    calibration = calibrate(evidence[:1_000], right[:1_000], right[:1_000].sum())
+    calibration = calibrate(evidence[:1_000], right[:1_000], right[:1_000].sum(), epochs=1)
     confidences = np.array([calibration.confidence(each) for each in evidence])
     assert right[abs(np.ravel(evidence) - 0.9) < 0.05].mean() < 0.75
     assert 0.87 < right[abs(confidences - 0.9) < 0.05].mean() < 0.93
+
+
+def test_a_few_lucky_guesses_do_not_vouch_for_a_network_that_knows_its_examples_by_heart():
+    evidence = [[0.999, 1.0]] * 5
+    seen_once, by_heart = (calibrate(evidence, [True] * 5, 5, epochs) for epochs in (1, 30))
+    assert by_heart.confidence(evidence[0]) < 0.85 < 0.95 < seen_once.confidence(evidence[0])
+    assert by_heart.threshold < 0.4
 
 
 @pytest.mark.parametrize(
