@@ -43,8 +43,8 @@ def test_the_tutorial_and_the_pages_that_build_on_it(tmp_path, monkeypatch):
             MODEL=f"--model openai:gpt-6-luna --base-url {server.url}",
         )
         assert re.search(r"overall +100.0 +100.0 +100.0", printed)
-        assert "Codeine gave him nausea." in (tmp_path / "results.csv").read_text()
-        for page in ("docs/method.md", "docs/output.md", "docs/viewer.md"):
+        assert "Codeine gave him nausea." in (tmp_path / "causes.csv").read_text()
+        for page in ("docs/method.md", "docs/output.md", "docs/viewer.md", "docs/scores.md"):
             shell("".join(blocks(page, "sh")), tmp_path)
         exec(blocks("docs/python.md", "python")[0].replace("base_url=None", f"base_url={server.url!r}"), {})
     assert {record.id for record in Files("drugs.jsonl")} == {"notes/first.txt", "notes/second.txt"}
