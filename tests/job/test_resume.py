@@ -138,11 +138,11 @@ def test_other_settings_are_never_mixed_in(job, flags, named):
 
 def test_a_half_done_job_goes_on_with_its_own_settings_where_none_are_given(job):
     job.given([{"id": str(n), "text": f"Ada{n} came. Then Bo{n} left."} for n in range(4)])
-    job.run("--limit", 2, "--split", "passage", "--stages", 2)
+    job.run("--limit", 2, "--split", "sentence", "--stages", 2)
     outcome = job.run()
-    assert (outcome.status, job.paid, "its own stages (2), split (passage)" in outcome.err) == (0, 8, True)
+    assert (outcome.status, job.paid, "its own stages (2), split (sentence)" in outcome.err) == (0, 16, True)
     job.output.unlink()
-    assert (job.run().status, job.paid) == (0, 16)
+    assert (job.run().status, job.paid) == (0, 20)
 
 
 def test_each_pieces_result_is_stored_with_its_source(job):

@@ -106,7 +106,7 @@ class Answerer(ABC):
     endpoint: str
     """Tells where its answers come from. A new job takes none that came from elsewhere."""
     is_free = True
-    lanes = 2
+    chunks_at_once = 2
     """How many chunks of a job's input to prepare at once."""
 
     @abstractmethod
@@ -135,7 +135,7 @@ class Answerer(ABC):
     ) -> Session:
         """With no state, it is for a single text that someone waits for."""
 
-    async def rest(self) -> None:  # noqa: B027
+    async def go_idle(self) -> None:  # noqa: B027
         """No request has come for a while, so let go of connections and processes."""
 
     @abstractmethod

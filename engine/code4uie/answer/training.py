@@ -13,7 +13,7 @@ from threading import Thread
 
 from filelock import FileLock
 
-from code4uie.answer.llm.plan import _check_examples
+from code4uie.answer.examples import check_examples
 from code4uie.errors import Code4UIEError, InputError, JobStopped
 from code4uie.options import TaskName
 from code4uie.records import Record
@@ -39,7 +39,7 @@ class TrainingSet:
 
     def check(self) -> None:
         """Says what in the examples does not fit the schema."""
-        _check_examples(self.pool, self.schema, self.task)
+        check_examples(self.pool, self.schema, self.task)
 
 
 def open_training_set(examples: Examples, schema: SchemaSource | None, task: TaskName | None) -> TrainingSet:

@@ -13,8 +13,8 @@ TASK_NAME = "code4uie-request"
 class Engine:
     """It has a thread only while there are requests, and for a little while after."""
 
-    def __init__(self, rest: Callable[[], Awaitable[None]]) -> None:
-        self._rest = rest
+    def __init__(self, go_idle: Callable[[], Awaitable[None]]) -> None:
+        self._go_idle = go_idle
         self._lock = RLock()
         self._thread: Thread | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -66,7 +66,7 @@ class Engine:
             for task in requests:
                 task.cancel()
             await asyncio.wait(requests)
-        await self._rest()
+        await self._go_idle()
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

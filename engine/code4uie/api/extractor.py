@@ -23,7 +23,7 @@ from code4uie.call.model import Model
 from code4uie.compute.threads import Worker
 from code4uie.errors import CallFailed, InputError
 from code4uie.job.forecast import Forecast, forecast
-from code4uie.job.inputs import Documents, Inputs
+from code4uie.job.inputs import DocumentSource, Inputs
 from code4uie.job.run import Hooks, run, run_one
 from code4uie.job.settings import Job, open_job
 from code4uie.job.summary import Summary
@@ -82,7 +82,7 @@ class Extractor:
             student=student,
             agreement=agreement,
         ).answerer(model)
-        self._engine, self._reader = Engine(self._answerer.rest), Worker()
+        self._engine, self._reader = Engine(self._answerer.go_idle), Worker()
         weakref.finalize(self, self._engine.stop)
 
     @property
@@ -99,7 +99,7 @@ class Extractor:
         work = partial(run_one, self._answerer, text, self._reader)
         return await self._request().arun(work, awaits_end=self._answerer.is_free)
 
-    def stream(self, documents: Documents, output: Output = None) -> Iterator[Record]:
+    def stream(self, documents: DocumentSource, output: Output = None) -> Iterator[Record]:
         """Each result as it finishes, then those that `output` already held for these documents.
 
         If any document failed or any row was bad, `CallFailed` is raised after the last result.
@@ -109,7 +109,7 @@ class Extractor:
         yield from request.results(partial(run, job, _streaming(request, earlier)))
         yield from _after_stream(job, earlier, request.outcome.result())
 
-    async def astream(self, documents: Documents, output: Output = None) -> AsyncGenerator[Record]:
+    async def astream(self, documents: DocumentSource, output: Output = None) -> AsyncGenerator[Record]:
         request, earlier = self._request(), set[str]()
         job = self._job(request, documents, output)
         async with aclosing(request.aresults(partial(run, job, _streaming(request, earlier)))) as results:
@@ -118,7 +118,7 @@ class Extractor:
         for result in _after_stream(job, earlier, request.outcome.result()):
             yield result
 
-    def run(self, documents: Documents, output: Output = None, **options: Any) -> Summary:
+    def run(self, documents: DocumentSource, output: Output = None, **options: Any) -> Summary:
         """Write the results to `output`. Raises `JobStopped` if the job must be resumed later.
 
         Options: `limit`, `sample`, `batch_api`, `cancel_batches`, `prune`, `on_result` and `on_progress`.
@@ -126,11 +126,11 @@ class Extractor:
         request = self._request(options)
         return request.wait(self._running(request, documents, output, **options))
 
-    async def arun(self, documents: Documents, output: Output = None, **options: Any) -> Summary:
+    async def arun(self, documents: DocumentSource, output: Output = None, **options: Any) -> Summary:
         request = self._request(options)
         return await request.arun(self._running(request, documents, output, **options))
 
-    def forecast(self, documents: Documents, output: Output = None, **options: Any) -> Forecast:
+    def forecast(self, documents: DocumentSource, output: Output = None, **options: Any) -> Forecast:
         """The tokens, cost, time and disk that `run` would take. It calls no model and needs no key."""
 
         async def work() -> Forecast:
@@ -141,7 +141,7 @@ class Extractor:
         job = self._job(request, documents, output, **options)
         return request.wait(work)
 
-    def explain(self, documents: Documents, output: Output, document_id: str) -> list[Exchange]:
+    def explain(self, documents: DocumentSource, output: Output, document_id: str) -> list[Exchange]:
         """The prompts and replies behind one of a job's results."""
 
         def find() -> Record | None:
@@ -164,7 +164,7 @@ class Extractor:
             raise InputError(f"the job holds no reply for document {document_id!r} with these settings")
         return exchanges
 
-    def sweep(self, documents: Documents, *, calls: int = 400) -> list[Step]:
+    def sweep(self, documents: DocumentSource, *, calls: int = 400) -> list[Step]:
         """Measure the job at several widths, with this many calls in all."""
         request, llm = self._request(), _llm_in(self._answerer, "measure")
         return request.wait(partial(sweep, llm, self._job(request, documents, None).inputs, calls))
@@ -186,7 +186,7 @@ class Extractor:
         self._answerer.check(batch_api=batch_api)
         return Request(self._engine)
 
-    def _job(self, request: Request, documents: Documents, output: Output, **options: Any) -> Job:
+    def _job(self, request: Request, documents: DocumentSource, output: Output, **options: Any) -> Job:
         path = Path(output).resolve() if output else None
         if path:
             check_output(path)
@@ -196,7 +196,7 @@ class Extractor:
     def _running(
         self,
         request: Request,
-        documents: Documents,
+        documents: DocumentSource,
         output: Output,
         *,
         on_result: Callable[[Record], object] | None = None,

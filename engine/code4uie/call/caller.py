@@ -182,7 +182,8 @@ class Caller:
             if reserved:
                 self.budget.release(journal.ledger, reserved, unconfirmed)
             journal.commit_soon()
-            self.window.release(requester)
+            # A turn later, so that this piece's retry or second stage is first in line.
+            asyncio.get_running_loop().call_soon(self.window.release, requester)
 
     async def _admit(self, prompt: Prompt, chars: int, most: float, requester: Requester) -> dict[str, float]:
         """Wait for the quota, and set `most` aside from the budget. Returns the tokens reserved."""

@@ -69,7 +69,7 @@ class Files(Iterable[Record]):
             )
 
 
-Documents = str | os.PathLike[str] | Files | Iterable[Item] | Iterable[Path] | AsyncIterable[Item]
+DocumentSource = str | os.PathLike[str] | Files | Iterable[Item] | Iterable[Path] | AsyncIterable[Item]
 
 
 class Row(NamedTuple):
@@ -91,7 +91,7 @@ class CallersSide(Protocol):
 class Inputs:
     def __init__(
         self,
-        documents: Documents,
+        documents: DocumentSource,
         *,
         events_given: bool,
         output: Path | None = None,

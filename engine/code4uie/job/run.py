@@ -109,7 +109,7 @@ class _Run(Listener):
             await self._pass()
         if not self._job.pilot_size:
             self._state.documents.clear_earlier_failures()  # Those documents have left the input.
-            self._state.db.set_fact("replies wait", False)
+            self._state.db.set_fact("keeps prompt version", False)
             self._count_absent()
 
     async def _pass(self) -> None:

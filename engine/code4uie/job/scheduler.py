@@ -44,7 +44,7 @@ class Scheduler:
         self._ended: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
 
     async def run(self, chunks: Iterator[Chunk], reader: Worker) -> None:
-        for _ in range(self._answerer.lanes):
+        for _ in range(self._answerer.chunks_at_once):
             self._spawn(self._take_in(chunks, reader))
         grace = _GRACE_WHEN_CANCELLED
         try:
@@ -90,7 +90,7 @@ class Scheduler:
             if self._ended.done():
                 return
             self._listener.on_chunk(
-                chunk, seconds_reading, (perf_counter() - began_at) / self._answerer.lanes
+                chunk, seconds_reading, (perf_counter() - began_at) / self._answerer.chunks_at_once
             )
             for document in chunk.needing_no_answer:
                 self._listener.on_document(document)

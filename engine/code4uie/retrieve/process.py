@@ -23,7 +23,7 @@ class MovingSearch:
     def __init__(self, search: Search, folder: Path) -> None:
         self.here, self._folder = search, folder
         self._child: subprocess.Popen[bytes] | None = None
-        self.rest()
+        self.go_idle()
 
     def search(self, sentences: Sequence[Record], count: int) -> list[list[int]]:
         if (child := self._child) and child.stdin and child.stdout:
@@ -45,7 +45,7 @@ class MovingSearch:
             )
         return found
 
-    def rest(self) -> None:
+    def go_idle(self) -> None:
         child, self._child = self._child, None
         self._seconds, self._since = 0.0, perf_counter()
         if child:

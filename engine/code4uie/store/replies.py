@@ -26,7 +26,7 @@ class SavedReplies(Replies):
     def __init__(self, db: Database) -> None:
         super().__init__()
         self._db = db
-        self._endpoints: list[int] = db.fact("endpoints taken") or [0]
+        self._endpoints: list[int] = db.fact("endpoints in use") or [0]
         """The endpoints whose replies this job takes, by number. The last is the one that it calls."""
         keys = db.execute("SELECT key FROM replies LIMIT ?", (_MOST_KEYS_LOADED,)).fetchall()
         # A bit for each key spares nearly every new request a query. A large job's keys are too many to load.

@@ -25,10 +25,10 @@ def binding_settings(db: Database, output: Path) -> Json | None:
     """The settings of a job that is under way. The prompts' version binds only while replies wait for it."""
     settings: Json | None = db.fact("settings")
     if settings and Batches(db).open():
-        db.set_fact("replies wait", True)
+        db.set_fact("keeps prompt version", True)
     elif not (settings and has_content(output)):
         return None
-    return settings if db.fact("replies wait") else settings | {"prompt version": None}
+    return settings if db.fact("keeps prompt version") else settings | {"prompt version": None}
 
 
 def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) -> None:
@@ -48,7 +48,7 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
         )
     was_emptied = db.value("SELECT 1 FROM documents") and not has_content(output)
     is_new = changed or was_emptied or not output.exists()
-    known, taken = db.fact("endpoints") or [endpoint], db.fact("endpoints taken") or [0]
+    known, taken = db.fact("endpoints") or [endpoint], db.fact("endpoints in use") or [0]
     known += [endpoint] * (endpoint not in known)
     number = known.index(endpoint)
     if number != taken[-1] or "model" in changed:
@@ -62,7 +62,7 @@ def adopt_settings(db: Database, output: Path, settings: Json, endpoint: str) ->
         db.execute("DELETE FROM facts WHERE name = 'router'")
     db.set_fact("settings", settings)
     db.set_fact("endpoints", known)
-    db.set_fact("endpoints taken", [other for other in taken if other != number and not is_new] + [number])
+    db.set_fact("endpoints in use", [other for other in taken if other != number and not is_new] + [number])
     if changed:
         _borrow_replies(db, output, settings, endpoint, number)
 

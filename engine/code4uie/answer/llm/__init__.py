@@ -34,7 +34,7 @@ class Llm(Answerer):
     ) -> None:
         self.caller, self.budget, self.endpoint = caller, caller.budget, caller.backend.endpoint
         self.is_free = caller.backend.prices.is_free
-        self.lanes = searches_at_once + 1
+        self.chunks_at_once = searches_at_once + 1
         self._open_search = open_search
         self._workers = cycle([Worker() for _ in range(searches_at_once)])
         self._opener = Worker()
@@ -75,12 +75,12 @@ class Llm(Answerer):
     ) -> LlmSession:
         return LlmSession(self.plan, self.caller, state, batch_api, cancel_batches)
 
-    async def rest(self) -> None:
+    async def go_idle(self) -> None:
         self.caller.window.forget_loop()
         await self.caller.backend.disconnect()
         for search in self._searches.values():
             if isinstance(search, MovingSearch):
-                search.rest()
+                search.go_idle()
 
     def close(self) -> None:
         self.caller.backend.close()

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import cache, partial
 from typing import NamedTuple
 
 import orjson
 
+from code4uie.answer.examples import check_examples
 from code4uie.answer.llm.picks import Picker
 from code4uie.answer.llm.stages import choose_stages
 from code4uie.answer.splitter import Splitter
@@ -32,10 +33,10 @@ from code4uie.retrieve.index import (
 from code4uie.retrieve.pool import Pool
 from code4uie.retrieve.process import MovingSearch
 from code4uie.schema import SchemaSource, load_schema
-from code4uie.schema.labels import infer_schema, unknown_labels
+from code4uie.schema.labels import infer_schema
 from code4uie.schema.model import Schema, fingerprint
 from code4uie.split import Passage
-from code4uie.task import Task, task_for
+from code4uie.task import task_for
 
 log = logging.getLogger("code4uie")
 
@@ -60,11 +61,11 @@ def open_plan(
     pool = None if examples is None else open_pool(examples, column)
     plan = Plan(declared, task, pool, method, backend)
     if pool:
-        _check_examples(pool, plan.schema, plan.task)
+        check_examples(pool, plan.schema, plan.task)
     return plan
 
 
-class Legacy(NamedTuple):
+class Carried(NamedTuple):
     """What a job that is under way keeps, and no option can ask for."""
 
     version: int = PROMPT_VERSION
@@ -81,12 +82,12 @@ class Plan:
         examples: Pool | None,
         method: Method,
         backend: Backend,
-        legacy: Legacy | None = None,
+        carried: Carried | None = None,
     ) -> None:
-        self.method, self._legacy = method, (legacy := legacy or Legacy())
+        self.method, self._carried = method, (carried := carried or Carried())
         self._with = cache(partial(Plan, declared, task, examples, backend=backend))
         uses = examples.uses if examples else Counter()
-        self.schema = declared or infer_schema(uses, with_values=legacy.infers_values)
+        self.schema = declared or infer_schema(uses, with_values=carried.infers_values)
         self.task = task_for(task, self.schema)
         self.pool = examples
         self.retriever = self._choose_retriever()
@@ -96,7 +97,7 @@ class Plan:
         size = len(self.pool or ())
         self.k = min(recipe.default_k(size) if method.k is None else method.k, size)
         shown = self.pool if self.pool and self.k else ()
-        self.recipe = recipe(self.schema, self.task, shown, version=legacy.version)
+        self.recipe = recipe(self.schema, self.task, shown, version=carried.version)
         if self.k in (0, size) and recipe is CompactRecipe:
             # Every prompt gets every example, so one order serves all of them, and can be cached.
             self.retriever = replace(self.retriever, retrieval="fixed")
@@ -104,7 +105,7 @@ class Plan:
         self.stages = choose()
         passage_size = self.splitter.passage_size
         self._passage_stages = passage_size and (
-            legacy.passage_stages or min(self.stages, choose(passage_size))
+            carried.passage_stages or min(self.stages, choose(passage_size))
         )
 
     def open_search(self) -> Search:
@@ -117,16 +118,18 @@ class Plan:
     def resuming(self, stored: Json) -> Plan:
         """For a job that is under way. Its settings stand wherever the user has made no choice."""
         version = stored["prompt version"] or PROMPT_VERSION
-        method, legacy = self.method, Legacy(version)
+        method, carried = self.method, Carried(version)
         now = self.settings()
         if now["schema"] != stored["schema"]:
-            legacy = legacy._replace(infers_values=False)
-            now = self._with(method, legacy=legacy).settings()
+            carried = carried._replace(infers_values=False)
+            now = self._with(method, carried=carried).settings()
         if all(
             orjson.dumps(stored[name]) == orjson.dumps(now[name]) for name in ("schema", "task", "examples")
         ):
-            method, legacy = _with_stored_choices(method, legacy, stored, now)
-        return self if (method, legacy) == (self.method, self._legacy) else self._with(method, legacy=legacy)
+            method, carried = _with_stored_choices(method, carried, stored, now)
+        return (
+            self if (method, carried) == (self.method, self._carried) else self._with(method, carried=carried)
+        )
 
     def settings(self) -> Json:
         """What must stay the same for new results to belong with a job's old ones."""
@@ -142,7 +145,7 @@ class Plan:
             "split": self.splitter.split,
             "passage size": self.splitter.passage_size,
             "passage stages": self._passage_stages,
-            "prompt version": self._legacy.version,
+            "prompt version": self._carried.version,
         }
 
     def picks(self, pieces: Sequence[Record], search: Search) -> list[list[int]]:
@@ -169,11 +172,11 @@ class Plan:
         return None
 
     def _choose_splitter(self, backend: Backend) -> Splitter:
-        method, legacy = self.method, self._legacy
+        method, carried = self.method, self._carried
         suits_passages = method.passage_size or (backend.reads_passages and method.recipe != "paper")
         split = method.split or ("passage" if suits_passages else "sentence")
-        size = method.passage_size or PASSAGE_SIZE if split == "passage" and legacy.sizes_passages else None
-        return Splitter(split, self.task.events_given, legacy.version == 1, self.retriever.column, size)
+        size = method.passage_size or PASSAGE_SIZE if split == "passage" and carried.sizes_passages else None
+        return Splitter(split, self.task.events_given, carried.version == 1, self.retriever.column, size)
 
     def _choose_retriever(self) -> Retriever:
         method = self.method
@@ -188,7 +191,7 @@ class Plan:
         )
 
 
-def _with_stored_choices(method: Method, legacy: Legacy, stored: Json, now: Json) -> tuple[Method, Legacy]:
+def _with_stored_choices(method: Method, carried: Carried, stored: Json, now: Json) -> tuple[Method, Carried]:
     """A job's own settings, wherever the user has made no choice."""
     values = {name: stored.get(name.replace("_", " ")) for name in _CHOICES}
     left_open = [name for name in _CHOICES if getattr(method, name) in (None, "auto")]
@@ -203,26 +206,7 @@ def _with_stored_choices(method: Method, legacy: Legacy, stored: Json, now: Json
         chosen: Json = {name: values[name] for name in left_open}
         method = replace(method, **chosen)
     if stored["split"] == "passage" and not (values["passage_size"] or method.passage_size):
-        legacy = legacy._replace(sizes_passages=False)
+        carried = carried._replace(sizes_passages=False)
     if "stages" in left_open and (kept or stored.get("passage stages") != now["passage stages"]):
-        legacy = legacy._replace(passage_stages=stored.get("passage stages"))
-    return method, legacy
-
-
-def _check_examples(pool: Pool, schema: Schema, task: Task) -> None:
-    if pool.problems:
-        log.warning("Flaws in the examples: %s. `code4uie convert` shows where", _listed(pool.problems))
-    unknown = unknown_labels(pool.uses, schema, task.kinds)
-    used = {use.type for use in pool.uses if use.kind in task.kinds and not use.as_end}
-    if used and used <= unknown.keys():
-        raise InputError(f"no label in the examples matches a class of the schema: {_listed(unknown)}")
-    if unknown:
-        log.warning("Labels in the examples that the schema lacks are left out: %s", _listed(unknown))
-    labelled = {kind for kinds in pool.labelled for kind in kinds}
-    if labelled & set(task.kinds) and (bare := set(task.kinds) - labelled):
-        log.warning("No example is labelled with %s. --task picks one kind", " or ".join(sorted(bare)))
-
-
-def _listed(counts: Mapping[str, int]) -> str:
-    shown = sorted(counts.items(), key=lambda pair: -pair[1])[:12]
-    return ", ".join(f"{name} ({count:,})" for name, count in shown) + ", ..." * (len(counts) > len(shown))
+        carried = carried._replace(passage_stages=stored.get("passage stages"))
+    return method, carried

@@ -19,11 +19,11 @@ class Router(Answerer):
     def __init__(self, llm: Llm, course: Course, agreement: float) -> None:
         self.llm, self._course, self._agreement = llm, course, agreement
         self.schema, self.task, self.splitter = llm.schema, llm.task, llm.splitter
-        self.budget, self.endpoint, self.is_free, self.lanes = (
+        self.budget, self.endpoint, self.is_free, self.chunks_at_once = (
             llm.budget,
             llm.endpoint,
             llm.is_free,
-            llm.lanes,
+            llm.chunks_at_once,
         )
 
     def settings(self) -> Json:
@@ -52,8 +52,8 @@ class Router(Answerer):
             return llm
         return RouterSession(llm, self._course, self._agreement, state, batch_api=batch_api)
 
-    async def rest(self) -> None:
-        await self.llm.rest()
+    async def go_idle(self) -> None:
+        await self.llm.go_idle()
 
     def close(self) -> None:
         self.llm.close()

@@ -146,7 +146,8 @@ def attributes(values: Any) -> Attributes | None:
 
 def provenance(item: Mapping[str, Any]) -> Json:
     """An item's confidence and source. What other tools mean by these names is passed over."""
-    confidence, source = item.get("confidence"), item.get("source")
+    confidence: Any = item.get("confidence")
+    source = item.get("source")
     if isinstance(confidence, str) and re.fullmatch(r"[01](\.\d+)?", confidence):  # By way of a spreadsheet.
         confidence = float(confidence)
     return {
@@ -165,7 +166,7 @@ def noted[T: (Mention, RelationMention, EventMention)](item: T, note: object) ->
     if not (isinstance(note, str) and _OUR_NOTE.match(note)):
         return item
     fields = orjson.loads(note)
-    changes = provenance(fields) | ({"key": key_names(fields)} if isinstance(item, Mention) else {})
+    changes: Json = provenance(fields) | ({"key": key_names(fields)} if isinstance(item, Mention) else {})
     return replace(
         item, attributes=attributes({**(item.attributes or {}), **fields.get("attributes", {})}), **changes
     )
