@@ -43,7 +43,7 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_encoder(name: str, layers: int | None = None) -> Any:
-    depth = {"num_hidden_layers": layers} if layers else {}
+    depth: dict[str, Any] = {"num_hidden_layers": layers} if layers else {}
     with _loading(name):
         # Links are scored from the attention weights, which only the eager implementation gives.
         encoder = AutoModel.from_pretrained(

@@ -15,8 +15,8 @@ FILLER = 0
 class Labels:
     def __init__(self, schema: Schema, task: Task) -> None:
         self.schema, self.task = schema, task
-        needed = schema.needed_by(schema.of_kind(*task.kinds), with_roles=task.with_roles)
-        needed = [cls for cls in needed if not cls.abstract]
+        with_bases = schema.needed_by(schema.of_kind(*task.kinds), with_roles=task.with_roles)
+        needed = [cls for cls in with_bases if not cls.abstract]
         self.classes = [cls for cls in needed if cls.has_trigger]
         self.out_of_reach = [cls.label for cls in needed if not cls.has_trigger] + [
             f"{cls.label}.{field.label}"
