@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -91,8 +92,10 @@ def ablations(setup: Setup) -> str:
 
 
 def few(setup: Setup) -> str:
-    rows = [[f"{n} labelled", *cells(perform(Run("conll03", 100, labels=n), setup))] for n in (0, 20)]
-    return table(["CoNLL03", *COLUMNS], rows)
+    """The LLM's side of the student's learning curve."""
+    points = [("conll03", 0), *product(setup.sets or ("conll03", "conll04"), (20, 100))]
+    rows = [[name, size, *cells(perform(Run(name, 100, labels=size), setup))] for name, size in points]
+    return table(["Set", "Examples", *COLUMNS], rows)
 
 
 def peer(setup: Setup) -> str:

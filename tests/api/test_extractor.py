@@ -29,26 +29,10 @@ def first_names(results):
 
 
 def test_the_public_names():
-    assert [getattr(code4uie, name).__name__ for name in code4uie.__all__] == [
-        "CallFailed",
-        "Code4UIEError",
-        "Entity",
-        "Event",
-        "Extractor",
-        "Files",
-        "InputError",
-        "JobStopped",
-        "Limits",
-        "Method",
-        "Record",
-        "Relation",
-        "build_index",
-        "convert",
-        "evaluate",
-        "job_status",
-        "role",
-        "write_viewer",
-    ]
+    classes = "CallFailed Code4UIEError Entity Event Extractor Files InputError JobStopped Limits Method Record"
+    functions = "apply_corrections build_index compare convert evaluate job_status role train value"
+    expected = f"{classes} Relation {functions} write_review write_viewer".split()
+    assert [getattr(code4uie, name).__name__ for name in code4uie.__all__] == expected
 
 
 def test_sync_and_async_both_work_inside_a_running_loop(extractor):

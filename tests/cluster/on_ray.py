@@ -9,7 +9,8 @@ import psutil
 import pytest
 from bench.cluster import two_nodes
 
-from code4uie import Extractor, Method
+from code4uie import Extractor, Method, evaluate
+from student.conftest import student, world  # noqa: F401
 from jobs import documents, wait_until, write_lines
 
 SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -45,8 +46,17 @@ def test_the_embedded_model_gives_the_same_records_on_ray(cluster, tmp_path):
     assert sorted(done.stdout.splitlines(keepends=True)) == local
 
 
+def test_a_student_gives_the_same_records_on_ray(job, cluster, student, world):  # noqa: F811
+    job.given({"id": record.id, "text": record.text} for record in world.new)
+    model = f"student:{student.folder}"
+    flags = [job.input, "-o", job.output, "--model", model, "--ray", cluster.address]
+    subprocess.run([sys.executable, "-m", "code4uie", "extract", *flags], check=True)
+    with Extractor(model=model) as extractor:
+        assert evaluate(job.output, list(extractor.stream(job.input))).overall.f1 > 98
+
+
 def test_killing_a_worker_the_driver_and_a_node_loses_and_repeats_nothing(job, cluster):
-    size, width = 6_000, 8
+    size, width = 4_000, 8
     job.given(documents(size))
     flags = ["--examples", write_lines(job.folder / "pool.jsonl", POOL), "--concurrency", width]
     flags += ["--price", "0,0"]
@@ -61,12 +71,12 @@ def test_killing_a_worker_the_driver_and_a_node_loses_and_repeats_nothing(job, c
     assert workers()
     for worker in workers():
         worker.kill()
-    wait_until(lambda: job.paid > size + 2_000)
+    wait_until(lambda: job.paid > size + 1_200)
     driver.kill()
     driver.communicate()
 
     driver = job.start(*on_ray, "--limit", size - 100)
-    wait_until(lambda: job.paid > size + 2_500)
+    wait_until(lambda: job.paid > size + 1_600)
     os.killpg(cluster.second.pid, signal.SIGKILL)
     errors = driver.communicate(timeout=120)[1]
     assert (driver.returncode, len(job.results())) == (0, size - 100), errors

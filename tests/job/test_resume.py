@@ -184,7 +184,8 @@ def test_state_from_a_later_release_is_refused(job):
 def test_a_running_job_is_locked_shows_its_status_and_stops_cleanly(job, stop, status):
     job.given(documents(400))
     job.server.latency = 0.1
-    process = job.start("--concurrency", 4)
+    # A shell starts a background command with Ctrl-C ignored, and that is inherited.
+    process = job.start("--concurrency", 4, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: job.paid > 30)
     running = job.status()
     assert (running["state"], running["done"] > 0, running["eta_seconds"] > 0) == ("running", True, True)
