@@ -29,7 +29,9 @@ def first_names(results):
 
 
 def test_the_public_names():
-    classes = "CallFailed Code4UIEError Entity Event Extractor Files InputError JobStopped Limits Method Record"
+    classes = (
+        "CallFailed Code4UIEError Entity Event Extractor Files InputError JobStopped Limits Method Record"
+    )
     functions = "apply_corrections build_index compare convert evaluate job_status role train value"
     expected = f"{classes} Relation {functions} write_review write_viewer".split()
     assert [getattr(code4uie, name).__name__ for name in code4uie.__all__] == expected

@@ -10,8 +10,8 @@ import pytest
 from bench.cluster import two_nodes
 
 from code4uie import Extractor, Method, evaluate
-from student.conftest import student, world  # noqa: F401
 from jobs import documents, wait_until, write_lines
+from student.conftest import student, world  # noqa: F401
 
 SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 POOL = [
