@@ -21,14 +21,14 @@ from bench.datasets import DATA, SETS, table
 from bench.endpoint import endpoint
 from bench.peers import ANSWERS, run_peer
 from bench.workload import PAID, POOL, command, documents, finish, fixed_examples, real_sentences
-from code4uie import Extractor, JobStopped, Limits
+from code4uie import Extractor, JobStopped, Limits, Method
 
 RETRIEVED, FIXED = "code4uie, 8 retrieved", "code4uie, 8 fixed"
 THROUGH_PYTHON, RELEASE = "code4uie, 8 retrieved, from Python", "the release, 8 retrieved"
 _SLOW_PEERS = ("llm-ie", "curator", "langextract")
 _API = """import sys, code4uie
 inputs, output, schema, task, stages, concurrency, url, *examples = sys.argv[1:]
-method = code4uie.Method(k=8, stages=int(stages))
+method = code4uie.Method(k=8, stages=int(stages), split="sentence")
 limits = code4uie.Limits(concurrency=int(concurrency), price=(1, 5), budget=100_000)
 code4uie.Extractor(
     schema, examples=examples, task=task, model="openai:simulated", base_url=url, method=method, limits=limits
@@ -138,6 +138,7 @@ def tasks(repeats: int) -> str:
                         output,
                         *flags,
                         "-k=8",
+                        "--split=sentence",
                         *(f"--examples={path}" for path in examples),
                         url=served.url,
                     )
@@ -171,6 +172,7 @@ def service(repeats: int) -> str:
             options = {
                 "model": "openai:simulated",
                 "base_url": served.url,
+                "method": Method(split="sentence"),
                 "limits": Limits(price=(1, 5), budget=budget),
             }
             with Extractor("conll03", examples=POOL, **options) as extractor:

@@ -1,6 +1,5 @@
 """What the commands that run a job share."""
 
-import gc
 import json
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -99,8 +98,6 @@ def run(extractor: code4uie.Extractor, documents: Any, output: str | None, **opt
         stdout.write(result.to_line())
         stdout.flush()
 
-    # A job makes many short-lived objects and next to no cycles, so frequent collections are wasted.
-    gc.set_threshold(200_000, 20, 100)
     # Libraries print to stdout, which is the results' alone.
     with redirect_stdout(sys.stderr), progress.shown() as show:
         summary = extractor.run(

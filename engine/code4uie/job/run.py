@@ -10,6 +10,7 @@ from functools import partial
 from code4uie.answer.base import Answer, Answerer
 from code4uie.call.limits.budget import OverBudget
 from code4uie.call.prices import dollars, price_note
+from code4uie.compute.garbage import rare_collections
 from code4uie.compute.threads import Worker
 from code4uie.errors import CallFailed, JobStopped
 from code4uie.job.feed import Chunk, Document, Piece, chunks
@@ -44,7 +45,8 @@ class Hooks:
 async def run(job: Job, hooks: Hooks) -> Summary:
     async with open_job(job) as opened:
         await opened.answerer.load()
-        return await _Run(opened, hooks).to_the_end()
+        with rare_collections():
+            return await _Run(opened, hooks).to_the_end()
 
 
 async def run_one(answerer: Answerer, text: str | Record, reader: Worker) -> Record:
@@ -146,9 +148,15 @@ class _Run(Listener):
 
     def on_piece(self, piece: Piece, answer: Answer | None) -> None:
         self._progress.note_piece()
-        if answer and self._state.results and not answer.result.unanswered(self._answerer.task.events_given):
-            key = Version.of(piece.record).content
-            self._state.documents.add_piece(piece.document.record.id, key, answer.source, answer.result)
+        if not (answer and self._state.results) or answer.result.unanswered(self._answerer.task.events_given):
+            return
+        document, documents = piece.document, self._state.documents
+        if len(document.parts) == 1:  # Its result is the document's, which is written now.
+            documents.add_piece(document.record.id, document.version.content, answer.source, None)
+        else:
+            documents.add_piece(
+                document.record.id, Version.of(piece.record).content, answer.source, answer.result
+            )
 
     def on_document(self, document: Document) -> None:
         state, document_id = self._state, document.record.id

@@ -92,7 +92,9 @@ class Recipe(ABC):
                 mentions = (a.mention for a in item.arguments if cls.field(a.role) is role)
                 if fillers := sorted(mentions, key=_position):
                     values.append(f"{role.name}=[{', '.join(self._filler(role, m) for m in fillers)}]")
-        return f"{cls.name}({', '.join((*values, *self._attribute_values(cls, item)))})"
+        if cls.attributes:
+            values += self._attribute_values(cls, item)
+        return f"{cls.name}({', '.join(values)})"
 
     def items(self, example: Record) -> Iterator[tuple[Class, Any]]:
         """The example's labels that the task asks for and the schema knows, in reading order."""

@@ -78,7 +78,7 @@ class Class:
 
     @property
     def key(self) -> tuple[str, ...]:
-        return tuple(attribute.label for attribute in self.attributes if attribute.is_key)
+        return tuple([attribute.label for attribute in self.attributes if attribute.is_key])
 
     @property
     def fields(self) -> tuple[Role | Attribute, ...]:

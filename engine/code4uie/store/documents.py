@@ -57,7 +57,7 @@ class Documents:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._run = time.time_ns()
-        self._pieces: list[tuple[str, bytes, str, bytes]] = []
+        self._pieces: list[tuple[str, bytes, str, bytes | None]] = []
         db.execute("CREATE TEMP TABLE IF NOT EXISTS in_input (id TEXT PRIMARY KEY)")
 
     def __len__(self) -> int:
@@ -104,12 +104,14 @@ class Documents:
 
     def pieces(self, ids: Sequence[str]) -> dict[tuple[str, bytes], Record]:
         """By the document's id and the `content` of the piece's version."""
-        rows = self._db.among("SELECT document, key, result FROM pieces WHERE document IN", ids)
+        rows = self._db.among(
+            "SELECT document, key, result FROM pieces WHERE result NOT NULL AND document IN", ids
+        )
         return {(id_, key): Record.from_json(orjson.loads(result)) for id_, key, result in rows}
 
-    def add_piece(self, document_id: str, key: bytes, source: str, result: Record) -> None:
+    def add_piece(self, document_id: str, key: bytes, source: str, result: Record | None) -> None:
         """The piece's text is not kept, as the input and the results both have it."""
-        self._pieces.append((document_id, key, source, orjson.dumps(result.to_json() | _NO_TEXT)))
+        self._pieces.append((document_id, key, source, result and orjson.dumps(result.to_json() | _NO_TEXT)))
         if len(self._pieces) >= _PIECES_A_WRITE:
             self.save_pieces()
 

@@ -19,7 +19,8 @@ _FIRST_CALL_ALONE_SECONDS = 2.0
 _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
 _PACE_HEADROOM = 1.2
-_BURST = 6
+_BURST, _QUICK_BURST = 6, 32
+"""Calls that may leave together. Before a quick server, we are the bottleneck, and do more in larger groups."""
 _NO_QUEUE_SECONDS = 0.05
 """Below this latency no queue does harm, and our own work blurs the measurement."""
 
@@ -34,7 +35,7 @@ class Window(FairSemaphore):
         self._adaptive = self._is_first_call = adaptive
         self._first_text: Requester | None = None
         self._interactive = 0
-        self._gap = self._next_turn = 0.0
+        self._gap = self._burst_seconds = self._next_turn = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._growth = 4.0
         self._rounds_to_next_trial = 0
@@ -92,7 +93,9 @@ class Window(FairSemaphore):
     def _start_round(self, size: float) -> None:
         self.size = min(max(round(size), 1), self._ceiling)
         if self._latencies:
-            self._gap = fmean(self._latencies) / self.size / _PACE_HEADROOM
+            latency = fmean(self._latencies)
+            self._gap = latency / self.size / _PACE_HEADROOM
+            self._burst_seconds = self._gap * (_QUICK_BURST if latency < _NO_QUEUE_SECONDS else _BURST)
         self._round_start, self._latencies, self._failures, self._was_full = self._clock(), [], 0, False
         self._admit()
 
@@ -124,7 +127,7 @@ class Window(FairSemaphore):
                 max(self._next_turn - now, 0.001), self._resume
             )
             return False
-        self._next_turn = max(self._next_turn, now - _BURST * self._gap) + self._gap
+        self._next_turn = max(self._next_turn, now - self._burst_seconds) + self._gap
         return True
 
     def _resume(self) -> None:
