@@ -111,7 +111,8 @@ class Documents:
 
     def add_piece(self, document_id: str, key: bytes, source: str, result: Record | None) -> None:
         """The piece's text is not kept, as the input and the results both have it."""
-        self._pieces.append((document_id, key, source, result and orjson.dumps(result.to_json() | _NO_TEXT)))
+        stored = orjson.dumps(result.to_json() | _NO_TEXT) if result else None
+        self._pieces.append((document_id, key, source, stored))
         if len(self._pieces) >= _PIECES_A_WRITE:
             self.save_pieces()
 

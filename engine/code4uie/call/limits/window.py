@@ -20,7 +20,7 @@ _WORTHWHILE_GAIN = 1.1
 _ROUNDS_BETWEEN_TRIALS = 6
 _PACE_HEADROOM = 1.2
 _BURST, _QUICK_BURST = 6, 32
-"""Calls that may leave together. Before a quick server, we are the bottleneck, and do more in larger groups."""
+"""Calls that may leave together. Before a quick server we are the bottleneck, and groups cost less."""
 _NO_QUEUE_SECONDS = 0.05
 """Below this latency no queue does harm, and our own work blurs the measurement."""
 
