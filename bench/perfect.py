@@ -44,7 +44,8 @@ FREE = Limits(price=(0, 0))
 class PerfectModel:
     """Answers with the gold strings that it is shown, in reading order. It never says where they are."""
 
-    def __init__(self, gold: list[Record]) -> None:
+    def __init__(self, gold: list[Record], *, with_values: bool = False) -> None:
+        self._with_values = with_values
         self._by_opening: defaultdict[str, list[tuple[Record, int]]] = defaultdict(list)
         for record in gold:
             for start, end in [(0, len(record.text)), *sentences(record.text)]:
@@ -66,23 +67,35 @@ class PerfectModel:
         def visible(mention) -> bool:
             return any(left <= mention.start and mention.end <= right for left, right in shown)
 
-        calls = [(e.start, e.type, [_span(e, typed=False)]) for e in record.entities or () if own(e)]
+        calls = [(e.start, e.type, [repr(e.text), *self._values(e)]) for e in record.entities or () if own(e)]
         for relation in record.relations or ():
             if all(map(visible, ends := relation.mentions())) and any(map(own, ends)):
-                calls.append((relation.head.start, relation.type, list(map(_span, ends))))
+                calls.append(
+                    (relation.head.start, relation.type, [*map(self._span, ends), *self._values(relation)])
+                )
         for event in record.events or ():
             roles: dict[str, list[str]] = {}
             for argument in sorted(event.arguments, key=lambda argument: argument.mention.start):
                 if visible(argument.mention):
-                    roles.setdefault(_name(argument.role), []).append(_span(argument.mention))
+                    roles.setdefault(_name(argument.role), []).append(self._span(argument.mention))
             if own(event.trigger):
-                values = [f"{role}=[{', '.join(spans)}]" for role, spans in roles.items()]
-                calls.append((event.trigger.start, event.type, [_span(event.trigger), *values]))
+                values = [f"{role}=[{', '.join(spans)}]" for role, spans in roles.items()] + self._values(
+                    event
+                )
+                calls.append((event.trigger.start, event.type, [self._span(event.trigger), *values]))
         calls.sort(key=lambda call: call[0])
         if "import <" in request.text:
             return f"from Schema import {', '.join({_name(label): 0 for _, label, _ in calls}) or None}"
         written = (f"{_name(label)}({', '.join(values)})" for _, label, values in calls)
         return f"result = [{', '.join(written)}]"
+
+    def _span(self, mention) -> str:
+        if not mention.type:
+            return repr(mention.text)
+        return f"{_name(mention.type)}({', '.join([repr(mention.text), *self._values(mention)])})"
+
+    def _values(self, item) -> list[str]:
+        return [f"{name}={value!r}" for name, value in (item.attributes or {}).items() if self._with_values]
 
     def _find(self, text: str) -> tuple[Record, int, int]:
         """A whole document, if one has this text, or else the first that holds it."""
@@ -94,10 +107,6 @@ class PerfectModel:
 
 def _name(label: str) -> str:
     return re.sub(r"\W", "_", label)
-
-
-def _span(mention, *, typed: bool = True) -> str:
-    return f"{_name(mention.type)}({mention.text!r})" if typed and mention.type else repr(mention.text)
 
 
 def gold_of(name: str) -> list[Record]:

@@ -128,6 +128,7 @@ def test_train_learns_from_results_but_not_from_a_students_or_partial_ones(job, 
             "A student answered this.",
             entities=tuple(replace(e, start=0, end=1, text="A") for e in by_student),
         ),
+        Record("empty", "A student found nothing here.", entities=()),
         Record("part", text, entities=(), problems=(Problem("unreadable", "no code", 23, len(text)),)),
     ]
     folder, source = job.folder / "student", saved(job.folder / "answers.jsonl", results)
@@ -136,6 +137,31 @@ def test_train_learns_from_results_but_not_from_a_students_or_partial_ones(job, 
     assert "a student answered: 1 are" in outcome.err and "no whole answer: 1 are" in outcome.err
     assert "held-out sentences" in outcome.out and f"--model student:{folder}" in outcome.err
     assert Student(folder).report.examples == len({record.text for record in world.pool[:40]}) + 1
+
+
+def test_examples_with_no_arguments_keep_the_embedded_llm(world, examples):
+    bare = [replace(r, events=tuple(replace(e, arguments=()) for e in r.events)) for r in Files(examples[3])]
+    with Extractor(examples[1], examples=bare) as extractor:
+        assert extractor.forecast(["Ada visited Rome."]).calls >= 1
+
+
+def test_an_attribute_that_no_example_shows_stays_null(world, tmp_path, caplog):
+    pool = [
+        Record(r.id, r.text, entities=tuple(replace(e, attributes=None) for e in r.entities))
+        for r in world.pool
+    ]
+    world.teach(pool, tmp_path / "student", "ner", steps=80)
+    results = Student(tmp_path / "student").annotate(world.new)
+    assert {e.attributes["titled"] for result in results for e in result.entities if e.type == "PER"} == {
+        None
+    }
+    assert "cannot find PER.titled" in caplog.text
+
+
+def test_the_current_folder_is_refused_before_training(world, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="Give one inside"):
+        code4uie.train(world.pool, ".", base=world.base)
 
 
 def test_training_on_nothing_is_refused(tmp_path, world):

@@ -1,6 +1,7 @@
 """A job that learns, with a toy student and a simulated teacher that knows the right labels."""
 
 import re
+import shutil
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -22,9 +23,11 @@ def learning(job, world, student):
     """Distinct sentences, and the flags of a job that starts from the toy student."""
     random = Random(1)
     drawn = [random.choice(world.new) for _ in range(SIZE)]
-    job.gold = [replace(r, id=str(n), text=f"{r.text[:-1]} {n}.") for n, r in enumerate(drawn)]
+    # A number before the full stop makes the student miss the last name, and be sure of it.
+    texts = [f"{r.text}({n})" if n % 4 else f"{r.text[:-1]} {n}." for n, r in enumerate(drawn)]
+    job.gold = [replace(r, id=str(n), text=texts[n]) for n, r in enumerate(drawn)]
     job.given({"id": record.id, "text": record.text} for record in job.gold)
-    job.server.answer = PerfectModel(job.gold)
+    job.server.answer = PerfectModel(job.gold, with_values=True)
     (schema := job.folder / "schema.py").write_text(world.source)
     job.flags = ["--schema", schema, "--price", "1,5", "--stages", 1, "--from-student", student.folder]
     return job
@@ -68,7 +71,7 @@ def test_passages_and_two_stages_are_routed_whole(learning):
         text = " ".join(part.text for part in parts)
         placed = [(text.index(part.text), part) for part in parts]
         documents.append(join(Record(str(first), text), placed, ("entities", "relations", "events")))
-    job.gold, job.server.answer = documents, PerfectModel(documents)
+    job.gold, job.server.answer = documents, PerfectModel(documents, with_values=True)
     job.given({"id": record.id, "text": record.text} for record in documents)
     outcome = job.run(*job.flags, "--agreement", 85, "--stages", 2)
     assert outcome.status == 0, outcome.err
@@ -84,6 +87,31 @@ def test_a_teacher_that_varies_is_named_and_the_student_trains_again(learning, m
     assert outcome.status == 0, outcome.err
     assert re.search(r"agrees with itself at only \d+ F1.*--agreement \d+", outcome.err)
     assert job.status()["student"].endswith("student-1") and job.status()["student_share"] < 0.15
+
+    shutil.move(job.status()["student"], job.folder / "kept")
+    job.given([{"id": "late", "text": job.gold[0].text}])
+    assert (job.run(*job.flags).status, "late" in job.results()) == (0, True)
+
+
+def test_a_pilot_leaves_the_warm_up_and_earlier_runs_count_as_no_saving(learning):
+    job = learning
+    assert job.run(*job.flags[:-2], "--limit", 1_000).status == 0
+    assert job.run(*job.flags, "--agreement", 90, "--limit", 10).status == 0
+    before = job.paid
+    assert job.run(*job.flags, "--agreement", 90).status == 0
+    asked_first = [int(re.findall(r"\d+", request.question)[-1]) for request in job.server.requests[before:]]
+    assert max(asked_first[:100]) > 1_800
+    status = job.status()
+    assert status["saved"] == pytest.approx((SIZE - job.paid) * status["spent"]["cost"] / job.paid, rel=0.2)
+
+
+def test_a_student_with_the_wrong_values_does_not_agree(learning):
+    job = learning
+    job.server.answer = PerfectModel(job.gold)  # Every attribute has its default.
+    assert job.run(*job.flags, "--agreement", 90, "--limit", 1_000).status == 0
+    disputed = [result["text"] for result in job.results().values() if result.get("problems")]
+    assert any("worked" in text and text.endswith(")") for text in disputed)
+    assert job.status()["agreement"][0] < 97
 
 
 def test_fields_that_a_student_cannot_give_are_refused(job):

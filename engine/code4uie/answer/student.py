@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from code4uie.retrieve.folders import cache_folder
 from code4uie.schema.model import Schema, fingerprint
 from code4uie.store.state import JobState
 from code4uie.student import DEFAULT_MINUTES, Student
-from code4uie.student.manifest import NAME, VERSION
+from code4uie.student.manifest import NAME, VERSION, read_manifest
 from code4uie.task import Task
 
 log = logging.getLogger("code4uie")
@@ -125,16 +126,14 @@ class DefaultStudent(StudentAnswerer):
             await train_apart(
                 self._examples.pool, self.schema, self.task, self._folder, on_progress=_Tenths()
             )
-        report = Student(self._folder).report
+        report = read_manifest(self._folder).report
         if report.finds_nothing:
+            shutil.rmtree(self._folder)  # A busy machine may be the cause, so the next run tries again.
             raise InputError(f"{about} finds nothing. Give more examples, or name an LLM with --model")
         held_out = (
             ", ".join(f"{name} {score.f1:.1f}" for name, score in report.measures.items()) or "not known"
         )
         log.info("Answering with %s (held-out F1: %s), cached in %s", about, held_out, self._folder)
-        asked = self.schema.of_kind(*self.task.kinds)
-        if unseen := [cls.label for cls in asked if not (cls.abstract or report.mentions.get(cls.name))]:
-            log.warning("It will find no %s, as no example has one", ", ".join(unseen))
         log.info("--model names an LLM in its place, such as the embedded one: --model local")
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 from filelock import FileLock
 
@@ -52,12 +53,15 @@ def open_training_set(examples: Examples, schema: SchemaSource | None, task: Tas
 def fit_to_learn_from(records: Iterable[Record]) -> Iterator[Record]:
     """A job's results may hold a student's own answers, and sentences whose reply was lost."""
     left_out: Counter[str] = Counter()
+    by_student = "documents that a student answered"
     for record in records:
         gaps = [problem for problem in record.problems if problem.kind in _PARTIAL_ANSWERS]
         items = (*(record.entities or ()), *(record.relations or ()), *(record.events or ()))
         arguments = (argument for event in record.events or () for argument in event.arguments)
         if any(item.source == "student" for item in (*items, *arguments)):
-            left_out["documents that a student answered"] += 1
+            left_out[by_student] += 1
+        elif left_out[by_student] and not (items or gaps):  # Only an item says who gave it.
+            left_out["empty documents among a student's"] += 1
         elif gaps:
             spans = spans_of(record, "sentence")
             for (start, end), sentence in zip(spans, cut(record, spans), strict=True):
@@ -77,11 +81,13 @@ async def train_apart(
     task: Task,
     folder: Path,
     *,
-    base: str | None = None,
-    minutes: float | None = None,
     on_progress: Callable[[float], object],
+    **options: Any,
 ) -> None:
-    """Calls go on meanwhile, and cancelling is prompt. `on_progress` gets the share that is done."""
+    """Calls go on meanwhile, and cancelling is prompt.
+
+    `on_progress` gets the share that is done, and the `options` go to `train`.
+    """
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", __name__),
         stdin=asyncio.subprocess.PIPE,
@@ -93,7 +99,7 @@ async def train_apart(
     refusal = None
     try:
         source = examples.folder if isinstance(examples, Pool) else examples
-        child.stdin.write(pickle.dumps((source, schema, task, folder, base, minutes)))
+        child.stdin.write(pickle.dumps((source, schema, task, folder, options)))
         async for line in child.stdout:
             match line.decode().rstrip().partition(" "):
                 case "done", _, share:
@@ -114,12 +120,12 @@ def _train_for_parent() -> None:
     def report(progress: Progress) -> None:
         print("done", progress.done, flush=True)
 
-    source, schema, task, folder, base, minutes = pickle.load(sys.stdin.buffer)
+    source, schema, task, folder, options = pickle.load(sys.stdin.buffer)
     Thread(target=end_with_parent, daemon=True).start()
     examples = Pool(source) if isinstance(source, Path) else source
     try:
         with FileLock(f"{folder}.lock"):  # Another job may be training the same student.
-            train(examples, schema, task, folder, base=base, minutes=minutes, on_progress=report)
+            train(examples, schema, task, folder, on_progress=report, **options)
     except Code4UIEError as error:
         print("refused", *str(error).split())
         sys.exit(2)

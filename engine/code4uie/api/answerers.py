@@ -125,10 +125,17 @@ class Wanted:
 def _suits_a_student(examples: TrainingSet) -> bool:
     if out_of_reach(examples.schema, examples.task):
         return False
-    schema, counts = examples.schema, Counter[Class | None]()
-    for use, count in examples.pool.uses.items():
+    schema, uses, counts = examples.schema, examples.pool.uses, Counter[Class | None]()
+    for use, count in uses.items():
         if not (use.role or use.attribute or use.as_end):
             counts[schema.find(use.kind, use.type)] += count
+    wants_arguments = examples.task.with_roles and any(cls.roles for cls in schema.of_kind("events"))
+    if (
+        "events" in examples.task.kinds
+        and wants_arguments
+        and not any(u.role for u in uses if u.kind == "events")
+    ):
+        return False
     for kind in examples.task.kinds:
         seen = [counts[cls] for cls in schema.of_kind(kind) if not cls.abstract]
         # The LLM can at least try a type from its docstring alone.

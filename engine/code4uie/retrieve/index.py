@@ -53,10 +53,10 @@ def open_pool(
     column: str | None = None,
     chosen_by: Callable[[Iterable[Record]], Iterable[Record]] = iter,
 ) -> Pool:
-    """The examples as a pool: an index as it is, and anything else through the cache."""
+    """The examples as a pool: a whole index as it is, and anything else through the cache."""
     sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    if len(paths) == 1 and is_index(Path(paths[0])):
+    if len(paths) == 1 and is_index(Path(paths[0])) and chosen_by is iter:
         return Pool(Path(paths[0]))
     paths = [Path(path, "examples.jsonl") if is_index(Path(path)) else path for path in paths]
     if paths:

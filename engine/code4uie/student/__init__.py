@@ -34,6 +34,7 @@ def train(
     base: str | None = None,
     minutes: float | None = None,
     seed: int = 0,
+    unseen: int | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     clock: Callable[[], float] = time.monotonic,
     started: float | None = None,
@@ -41,6 +42,7 @@ def train(
     """Train a student into `folder`, within `minutes` by `clock`. A small pool needs less, and ends sooner.
 
     The minutes count from `started`, an earlier reading of the clock, if it is given.
+    If `base` was trained on some of the examples, `unseen` says how many, at their end, are new to it.
     The same call again goes on from where a killed one stopped, and returns at once if that one finished.
     """
     start = clock() if started is None else started
@@ -63,6 +65,7 @@ def train(
         base,
         minutes,
         seed,
+        len(examples) if unseen is None else unseen,
         lambda: clock() - start,
         on_progress or (lambda _: None),
     )

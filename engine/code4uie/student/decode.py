@@ -162,7 +162,9 @@ class _Batch:
     def _values(self, cls: Class, logits: Any) -> Attributes | None:
         options = {attribute.label: self._labels.choices(cls, attribute) for attribute in cls.attributes}
         return {
-            label: values[max(values, key=logits.__getitem__)] if values else None
+            label: values[max(values, key=logits.__getitem__)]
+            if values and f"{cls.label}.{label}" not in self._settings.untaught
+            else None
             for label, values in options.items()
         } or None
 

@@ -25,6 +25,8 @@ def workspace(folder: Path) -> Iterator[Path]:
         ours = {NAME, ENCODER, HEADS} if (folder / NAME).is_file() else set()
         if not folder.is_dir() or {path.name for path in folder.iterdir()} - ours - {".DS_Store"}:
             raise InputError(f"{folder} holds something other than a student. Give a new or empty folder")
+    if folder.is_mount() or folder == Path.cwd():
+        raise InputError(f"a student takes the place of its folder. Give one inside {folder}")
     work = folder.with_name(f".{folder.name}.training")
     lock = FileLock(work / "lock")
     try:

@@ -149,7 +149,7 @@ def _typed(mention: Mention, cls: Class) -> Mention:
 
 
 def _values(cls: Class, item: Any) -> Attributes | None:
-    """As in a prompt, an attribute that an example leaves out has its default."""
+    """People label the unusual value alone, so an attribute that is left out has its default."""
     values = {attribute.label: attribute.default for attribute in cls.attributes}
     for name, given in (item.attributes or {}).items():
         if isinstance(field := cls.field(name), Attribute) and (value := field.match(given)) is not None:

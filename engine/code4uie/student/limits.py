@@ -19,7 +19,9 @@ def warn_of_reach(labels: Labels) -> None:
 
 def warn_of_training(labels: Labels, report: Report) -> None:
     asked = [cls for cls in labels.classes if cls.kind in labels.task.kinds]
-    if unseen := [cls.label for cls in asked if cls.name not in report.mentions]:
+    unseen = [cls.label for cls in asked if cls.name not in report.mentions]
+    unseen += [field for field in report.settings.untaught if field.rpartition(".")[0] not in unseen]
+    if unseen:
         log.warning("The student cannot find %s, as its examples have none.", ", ".join(unseen))
     if report.finds_nothing:
         remedy = "minutes" if report.passes < report.settings.passes else "examples"

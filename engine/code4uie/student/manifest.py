@@ -38,6 +38,8 @@ class Settings:
     """Which entities, and which triggers, may overlap: `none`, `nested` ones, or `any` that do not cross."""
     untyped: Sequence[str]
     """The roles, as `Class.role`, whose fillers have no type in the examples."""
+    untaught: Sequence[str]
+    """The attributes and the roles of events, as `Class.field`, that no example shows."""
 
 
 @dataclass(frozen=True, slots=True)

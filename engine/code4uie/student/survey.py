@@ -10,7 +10,7 @@ import numpy as np
 
 from code4uie.errors import InputError
 from code4uie.records import Mention, Record
-from code4uie.schema.model import Class
+from code4uie.schema.model import Attribute, Class, Role
 from code4uie.student.labels import Labels, fillers_of
 from code4uie.student.windows import find_words
 
@@ -22,7 +22,10 @@ _RARELY = 0.01
 class Survey:
     """Reads a random sample of a large pool, and all of a small one."""
 
-    def __init__(self, examples: Sequence[Record], labels: Labels, seed: int, most_held_out: int) -> None:
+    def __init__(
+        self, examples: Sequence[Record], labels: Labels, seed: int, unseen: int, most_held_out: int
+    ) -> None:
+        """Only the last `unseen` examples may be held out."""
         self._labels = labels
         # Neighbours often come from one document. Holding them out together makes the held-out text new.
         run = int(np.clip(len(examples) // 250, 1, 25))
@@ -30,7 +33,10 @@ class Survey:
         order = (starts[:, None] + np.arange(run)).ravel()
         order = order[order < len(examples)]
         usable = ((at, example) for at in map(int, order) if labels.teaches(example := examples[at]))
-        read = {at: labels.conformed(example) for at, example in islice(usable, _MOST_READ)}
+        read, self._fields_shown = {}, set[str]()
+        for at, example in islice(usable, _MOST_READ):
+            read[at] = labels.conformed(example)
+            self._fields_shown.update(_field_names(example))
         self.sample = list(read.values())
         counts = Counter(cls.name for example in self.sample for cls, _ in self._items(example))
         if not counts:
@@ -41,7 +47,8 @@ class Survey:
             )
 
         held_out: dict[int, Record] = {}
-        for at, example in islice(read.items(), min(len(read) // 10, 200 + len(read) // 25, most_held_out)):
+        new = ((at, example) for at, example in read.items() if at >= len(examples) - unseen)
+        for at, example in islice(new, min(len(read) // 10, 200 + len(read) // 25, most_held_out)):
             own = Counter(cls.name for cls, _ in self._items(example))
             # A rare type is all needed for learning.
             if all(counts[name] >= 3 * count for name, count in own.items()):
@@ -81,6 +88,15 @@ class Survey:
                     balance[f"{cls.name}.{role.name}"] += -1 if filler.type else 1
         return sorted(+balance)
 
+    def untaught(self) -> list[str]:
+        labels, names = self._labels, []
+        for cls in labels.classes:
+            fields: list[Attribute | Role] = [each for each in cls.attributes if labels.choices(cls, each)]
+            fields += labels.roles(cls) if cls.kind == "events" else ()
+            shown = [cls.field(name) for name in self._fields_shown]
+            names += [f"{cls.label}.{field.label}" for field in fields if field not in shown]
+        return names
+
     def _items(self, example: Record) -> Iterator[tuple[Class, Any]]:
         for kind in self._labels.task.kinds:
             yield from ((self._labels.class_of(kind, item), item) for item in getattr(example, kind) or ())
@@ -88,6 +104,13 @@ class Survey:
 
 def is_empty(example: Record) -> bool:
     return next(example.mentions(), None) is None
+
+
+def _field_names(example: Record) -> Iterator[str]:
+    items: list[Any] = [*example.mentions(), *(example.relations or ()), *(example.events or ())]
+    for item in items:
+        yield from (name for name, value in (item.attributes or {}).items() if value is not None)
+    yield from (argument.role for event in example.events or () for argument in event.arguments)
 
 
 def _overlaps(groups: Sequence[Sequence[Mention]]) -> str:

@@ -40,10 +40,11 @@ def train(
     base: str | None,
     minutes: float,
     seed: int,
-    elapsed: Callable[[], float],
+    unseen: int,
+    clock: Callable[[], float],
     on_progress: Callable[[Progress], None],
 ) -> Report:
-    survey = Survey(examples, labels, seed, most_held_out=round(_HELD_OUT_A_MINUTE * minutes))
+    survey = Survey(examples, labels, seed, unseen, most_held_out=round(_HELD_OUT_A_MINUTE * minutes))
     asked = [VERSION, survey.fingerprint, labels.schema.classes, labels.task, base, float(minutes), seed]
     trained_from = hashlib.sha256(orjson.dumps(asked)).hexdigest()
     with workspace(folder) as work, torch.random.fork_rng([]):
@@ -51,9 +52,16 @@ def train(
             if (finished := read_manifest(folder)).trained_from == trained_from:
                 return finished.report
         texts = [example.text for example in survey.sample[:: 1 + len(survey.sample) // _TEXTS_MEASURED]]
+        before_loading = clock()
         base, layers = (base, None) if base else (choose_base(texts), DEFAULT_LAYERS)
         torch.manual_seed(seed)
         tokenizer, encoder = load_tokenizer(base), load_encoder(base, layers)
+        loading = clock() - before_loading
+
+        def elapsed() -> float:
+            """Without the loading, as a slow download would leave no time to learn."""
+            return clock() - loading
+
         # A student does best on text as long as its examples, so its windows have that length.
         usual = np.percentile([len(tokens) for tokens in tokenizer(texts, verbose=False).input_ids], 99)
         window = min(max(int(usual), _SHORTEST_WINDOW), longest_input(tokenizer, encoder))
@@ -68,6 +76,7 @@ def train(
             survey.widest(),
             survey.overlaps(),
             survey.untyped(),
+            survey.untaught(),
         )
         network, reader = Network(encoder, labels, settings.widest), Reader(tokenizer, window)
         trainer = Trainer(network, reader, labels, settings, work / f"{trained_from}.safetensors")

@@ -15,6 +15,7 @@ from code4uie.answer.router.audit import Audit, Counts, Draw, Guess
 from code4uie.answer.router.tutor import MOST_LEARNT, Course, Schedule, Tutor
 from code4uie.records import KINDS, Problem, Record
 from code4uie.score import measures_of
+from code4uie.score.evaluation import overall_score
 from code4uie.score.labels import labels_of
 from code4uie.split import sentences
 from code4uie.store.documents import Version
@@ -53,14 +54,16 @@ class RouterSession(Session):
         self._audit = Audit(promised, Counts(**saved.get("counts", {})))
         self._repeats = _Repeats(**saved.get("repeats", {}))
         self._repeats.asked = self._repeats.pieces
-        self._is_warmed_up = saved.get("warmed up", False)
+        self._warmed_up_on = saved.get("warmed up on", 0)
+        self._cost_before = saved.get("cost before", state.ledger.cost)
+        """Of the runs with no student."""
         self._training: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
         self._unanswered = 0
         """Sentences that are with the LLM, or wait for the next round of batches."""
         self._unaudited = 0.0
         """The student's sentences for which those stand in the audit."""
-        self._has_deferred = False
+        self._has_deferred = self._is_warming_up = self._is_stopping = False
 
     @property
     def width(self) -> int:
@@ -68,9 +71,11 @@ class RouterSession(Session):
 
     async def begin(self, warm_up: WarmUp) -> None:
         await self._llm.begin(warm_up)
-        if not self._is_warmed_up:
-            await warm_up(self._course.warm_up)
-            self._is_warmed_up = True
+        # A pilot is too small to count as the warm-up.
+        if (left := self._course.warm_up - self._warmed_up_on) > self._course.warm_up / 2:
+            self._is_warming_up = True
+            await warm_up(left)
+            self._is_warming_up, self._warmed_up_on = False, self._tutor.schedule.asked
 
     async def answer(self, piece: Record, prepared: Any) -> Answer:
         key, size = Version.of(piece).content, len(sentences(piece.text)) or 1
@@ -92,15 +97,15 @@ class RouterSession(Session):
 
     def checkpoint(self) -> Activity:
         self._save()
-        activity, counts, trained = self._llm.checkpoint(), self._audit.counts, self._tutor.share_trained
+        activity, counts = self._llm.checkpoint(), self._audit.counts
         by_llm = counts.sentences - counts.by_student
         return replace(
             activity,
             student_share=counts.by_student / (counts.sentences or 1),
             agreement=(agreement := self._audit.agreement()) and (*agreement,),
-            saved=self._state.ledger.cost * counts.by_student / (by_llm or 1),
+            saved=(self._state.ledger.cost - self._cost_before) * counts.by_student / (by_llm or 1),
             student=str(pupil.student.folder) if (pupil := self._tutor.pupil) and not self._scratch else None,
-            reason=activity.reason if trained is None else f"training a student ({trained:.0%})",
+            reason=activity.reason or self._phase(),
         )
 
     async def needs_another_pass(self) -> bool:
@@ -112,8 +117,16 @@ class RouterSession(Session):
         return False
 
     async def stop(self, grace: float) -> None:
+        self._is_stopping = True
         await self._end_training()
         await self._llm.stop(grace)
+
+    def _phase(self) -> str | None:
+        if (trained := self._tutor.share_trained) is not None:
+            return f"training a student ({trained:.0%})"
+        if self._is_warming_up:
+            return f"warming up ({self._audit.counts.sentences:,} of {self._course.warm_up:,} sentences)"
+        return None
 
     async def _choose(self, piece: Record, size: int) -> Answer | Route:
         """The student's answer, or else how the piece goes to the LLM."""
@@ -151,10 +164,10 @@ class RouterSession(Session):
 
     @property
     def _can_train(self) -> bool:
+        if self._training or self._is_stopping:
+            return False
         # Nearly all the answers are enough, so that one slow call holds nothing up.
-        return (
-            self._tutor.is_due and not self._training and self._unanswered <= self._tutor.schedule.asked / 10
-        )
+        return self._tutor.is_due and self._unanswered <= self._tutor.schedule.asked / 10
 
     async def _train(self) -> None:
         try:
@@ -226,9 +239,14 @@ class RouterSession(Session):
             )
 
     def _compared(self, guess: Record, answer: Record) -> tuple[int, int]:
-        """The number of the answer's labels, and of the labels that only one of the two has."""
-        pairs = labels_of(guess, answer, measures_of(self._course.task)).values()
-        return sum(len(theirs) for _, theirs in pairs), sum(len(a.keys() ^ b.keys()) for a, b in pairs)
+        """The number of the answer's labels, and of those that only one of the two has, as `evaluate` counts.
+
+        A wrong value costs as much as a wrong type.
+        """
+        both = labels_of(guess, answer, (*measures_of(self._course.task), "attributes"))
+        score, (ours, theirs) = overall_score(both), both.get("attributes", ({}, {}))
+        wrong_values = {key[:2] for key in ours.keys() - theirs} & {key[:2] for key in theirs.keys() - ours}
+        return score.gold, score.gold + score.predicted - 2 * score.correct + 2 * len(wrong_values)
 
     def _wake(self) -> None:
         self._changed.set()
@@ -236,7 +254,8 @@ class RouterSession(Session):
 
     def _save(self) -> None:
         parts = {"schedule": self._tutor.schedule, "counts": self._audit.counts, "repeats": self._repeats}
-        self._state.db.set_fact("router", parts | {"warmed up": self._is_warmed_up})
+        marks = {"warmed up on": self._warmed_up_on, "cost before": self._cost_before}
+        self._state.db.set_fact("router", parts | marks)
 
 
 def _from_llm(result: Record) -> Record:

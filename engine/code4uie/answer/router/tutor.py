@@ -52,6 +52,8 @@ class Schedule:
     next_training: int
     asked: int = 0
     version: int = 0
+    learnt: int = 0
+    """What `asked` was when the student last trained."""
 
 
 class Pupil:
@@ -78,7 +80,10 @@ class Pupil:
 class Tutor:
     def __init__(self, course: Course, schedule: Schedule, folder: Path) -> None:
         self._course, self.schedule, self._folder = course, schedule, folder
-        student = Student(self._folder_of(schedule.version)) if schedule.version else course.first
+        latest = self._folder_of(schedule.version)
+        student = Student(latest) if latest.exists() else course.first
+        if schedule.version and not latest.exists():  # The user has moved it away, to keep it.
+            schedule.next_training = schedule.asked
         self.pupil = Pupil(student, schedule.version, course) if student else None
         self.share_trained: float | None = None
 
@@ -97,7 +102,7 @@ class Tutor:
         drawn = Random(0).sample(range(len(course.examples)), min(len(course.examples), MOST_LEARNT))
         sentences = [course.examples[at] for at in sorted(drawn)]
         sentences += [part for answer in answers for part in cut(answer, spans_of(answer, "sentence"))]
-        folder = self._folder_of(schedule.version + 1)
+        folder, asked = self._folder_of(schedule.version + 1), schedule.asked
         log.info("Training a student on %s sentences", f"{len(sentences):,}")
         try:
             await train_apart(
@@ -106,13 +111,14 @@ class Tutor:
                 course.task,
                 folder,
                 base=str(self.pupil.student.folder / ENCODER) if self.pupil else None,
+                unseen=asked - schedule.learnt if self.pupil else None,
                 minutes=max(1, min(len(sentences) / _SENTENCES_A_MINUTE, DEFAULT_MINUTES)),
                 on_progress=lambda share: setattr(self, "share_trained", share),
             )
         except Code4UIEError as error:
             log.warning("No new student was trained, so the LLM goes on answering: %s", error)
         else:
-            schedule.version += 1
+            schedule.version, schedule.learnt = schedule.version + 1, asked
             self.pupil = Pupil(Student(folder), schedule.version, course)
             # The one before may still be reading a batch, or be what a crash resumes with.
             shutil.rmtree(self._folder_of(schedule.version - 2), ignore_errors=True)
