@@ -67,7 +67,7 @@ def perform(name: str, size: int | None, options: argparse.Namespace, folder: Pa
     if size:
         Random(options.seed).shuffle(examples)
     with tempfile.TemporaryDirectory() as scratch:
-        write_pool(examples[:size], Path(scratch))
+        write_pool(examples[:size], Path(scratch), eager=False)
         pool = Pool(Path(scratch))
         schema = load_schema(data.schema) if data.schema else infer_schema(pool.uses)
         task = task_for(options.task or data.task, schema)

@@ -93,7 +93,7 @@ def ablations(setup: Setup) -> str:
 
 def few(setup: Setup) -> str:
     """The LLM's side of the student's learning curve."""
-    points = [("conll03", 0), *product(setup.sets or ("conll03", "conll04"), (20, 100))]
+    points = [("conll03", 0), *product(setup.sets or ("conll03", "conll04"), (20, 100, 500, 2_000))]
     rows = [[name, size, *cells(perform(Run(name, 100, labels=size), setup))] for name, size in points]
     return table(["Set", "Examples", *COLUMNS], rows)
 

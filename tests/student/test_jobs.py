@@ -164,6 +164,12 @@ def test_the_current_folder_is_refused_before_training(world, tmp_path, monkeypa
         code4uie.train(world.pool, ".", base=world.base)
 
 
+def test_a_student_learns_from_text_that_is_cut_as_a_job_cuts_it(world, tmp_path):
+    rows = [{"text": f"{n}. Ada ( Rome )", "entities": [{"type": "PER", "text": "Ada"}]} for n in range(1, 9)]
+    code4uie.train(rows, tmp_path / "student", base=world.base, minutes=0.02)
+    assert Student(tmp_path / "student").report.examples == len(rows)
+
+
 def test_training_on_nothing_is_refused(tmp_path, world):
     rows = [{"text": f"Nothing {number}.", "entities": []} for number in range(9)]
     with pytest.raises(InputError, match="nothing to learn"):

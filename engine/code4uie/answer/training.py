@@ -45,7 +45,7 @@ class TrainingSet:
 
 def open_training_set(examples: Examples, schema: SchemaSource | None, task: TaskName | None) -> TrainingSet:
     declared = None if schema is None else load_schema(schema)
-    pool = open_pool(examples, chosen_by=fit_to_learn_from)
+    pool = open_pool(examples, for_training=fit_to_learn_from)
     declared = declared or infer_schema(pool.uses)
     return TrainingSet(pool, declared, task_for(task, declared))
 

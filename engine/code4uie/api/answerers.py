@@ -90,7 +90,7 @@ class Wanted:
         first = None if isinstance(self.student, bool) else Student(self.student)
         if first:
             first.check(llm.schema, llm.task)
-        examples = () if self.examples is None else open_pool(self.examples, chosen_by=fit_to_learn_from)
+        examples = () if self.examples is None else open_pool(self.examples, for_training=fit_to_learn_from)
         course = Course(schema=llm.schema, task=llm.task, examples=examples, first=first, host=self._host)
         return Router(llm, course, agreement)
 

@@ -51,21 +51,23 @@ class Retriever:
 def open_pool(
     examples: Examples,
     column: str | None = None,
-    chosen_by: Callable[[Iterable[Record]], Iterable[Record]] = iter,
+    for_training: Callable[[Iterable[Record]], Iterable[Record]] | None = None,
 ) -> Pool:
-    """The examples as a pool: a whole index as it is, and anything else through the cache."""
+    """The examples as a pool: an index as it is, and anything else through the cache.
+
+    `for_training` makes it a student's pool, of the records that it lets through.
+    """
+    chosen_by, eager = for_training or iter, not for_training
     sources = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     paths = [source for source in sources if isinstance(source, str | os.PathLike)]
-    if len(paths) == 1 and is_index(Path(paths[0])) and chosen_by is iter:
+    if len(paths) == 1 and is_index(Path(paths[0])) and not for_training:
         return Pool(Path(paths[0]))
     paths = [Path(path, "examples.jsonl") if is_index(Path(path)) else path for path in paths]
     if paths:
-        return _cached_pool(
-            [digest(paths), column, chosen_by.__name__], lambda: chosen_by(read(paths)), column
-        )
+        return _cached_pool([digest(paths), column, eager], lambda: chosen_by(read(paths)), column, eager)
     given = [record_or_raise(row, "example ") for row in rows_from(sources)]  # type: ignore[arg-type]
     key = folders.name_for([record.to_json() for record in given])
-    return _cached_pool([key, column, chosen_by.__name__], lambda: chosen_by(given), column)
+    return _cached_pool([key, column, eager], lambda: chosen_by(given), column, eager)
 
 
 def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:
@@ -83,8 +85,10 @@ def narrowed(pool: Pool, task: Task, column: str | None) -> Pool:
     return _cached_pool(key, lambda: filter(teaches, pool), column)
 
 
-def _cached_pool(key: object, records: Callable[[], Iterable[Record]], column: str | None) -> Pool:
-    return Pool(folders.cached(key, lambda folder: write_pool(records(), folder, keep_column=column)))
+def _cached_pool(
+    key: object, records: Callable[[], Iterable[Record]], column: str | None, eager: bool = True
+) -> Pool:
+    return Pool(folders.cached(key, lambda to: write_pool(records(), to, keep_column=column, eager=eager)))
 
 
 def open_search(pool: Pool, retriever: Retriever, schema: Schema, task: Task) -> Search:

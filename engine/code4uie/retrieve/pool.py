@@ -75,17 +75,23 @@ class Pool(Sequence[Record]):
         (folder / MANIFEST).write_bytes(orjson.dumps(manifest | {"built_for": built_for}))
 
 
-def _trusted_sentences(record: Record) -> list[Record]:
+def _trusted_sentences(record: Record, eager: bool) -> list[Record]:
     """Its sentences, less those with a name that is labelled only elsewhere: they would teach skipping it."""
-    sentences = cut(record, spans_of(record, "sentence", eager=True))
+    sentences = cut(record, spans_of(record, "sentence", eager=eager))
     names = {entity.text for entity in record.entities or ()}
     if len(sentences) < 2 or len(names) > _MAX_LISTED_NAMES:
         return sentences
     return [s for s in sentences if s.entities or not any(map(Finder(s.text).has_verbatim, names))]
 
 
-def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | None = None) -> None:
-    """A sentence that comes twice is kept once, with its later labels, so a correction can be appended."""
+def write_pool(
+    records: Iterable[Record], folder: Path, *, keep_column: str | None = None, eager: bool = True
+) -> None:
+    """A sentence that comes twice is kept once, with its later labels, so a correction can be appended.
+
+    `eager` cuts at doubtful boundaries too, which keeps a prompt's examples short. A student must instead
+    learn from text that is cut as a job cuts it.
+    """
     sentences: dict[str, Record] = {}
     problems: Counter[str] = Counter()
     for record in records:
@@ -94,7 +100,7 @@ def write_pool(records: Iterable[Record], folder: Path, *, keep_column: str | No
             problems["unlabelled"] += 1
             continue
         meta = {name: value for name, value in record.meta.items() if name == keep_column}
-        for sentence in _trusted_sentences(record):
+        for sentence in _trusted_sentences(record, eager):
             labels: dict[str, Any] = {kind: getattr(sentence, kind) for kind in sentence.labelled}
             earlier = sentences.get(sentence.text, sentence)
             sentences[sentence.text] = replace(earlier, id="", meta=meta, **labels)
