@@ -1,8 +1,6 @@
 """The training loop. It ends with its passes or its time, and goes on from a checkpoint after a kill."""
 
-import ctypes
 import os
-import platform
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,6 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from code4uie.compute.memory import release_memory
 from code4uie.records import Record
 from code4uie.student.labels import Labels
 from code4uie.student.lessons import LESSON_SIZE, lesson_for
@@ -95,7 +94,7 @@ class Trainer:
                 state.passes = passes + lesson.passes * number // len(groups)
                 state.training_seconds += elapsed() - before
                 on_progress(Progress(done, state.passes, state.seconds, error.item() / len(groups[at])))
-            _release_memory()
+            release_memory()
             state.lessons += 1
             state.seconds = earlier + elapsed()
             if state.seconds >= 60 * settings.minutes:
@@ -148,9 +147,3 @@ class Trainer:
                 else:
                     self._weights[name].copy_(value)
             return _State(**orjson.loads(checkpoint.metadata()["state"]))
-
-
-def _release_memory() -> None:
-    """Batches of many sizes leave holes all over the heap, which glibc keeps unless asked."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from code4uie.compute import int8
+from code4uie.compute.memory import release_memory
 from code4uie.records import EventMention, Kind, Record
 from code4uie.score import argument_key, comparable, key, measures_of
 from code4uie.student.calibration import Calibration, calibrate
@@ -18,6 +19,7 @@ from code4uie.student.network import Network
 from code4uie.student.windows import Reader, batches
 
 _BATCH_TOKENS = {"cpu": 1_024, "mps": 4_096, "cuda": 8_192}
+_FEW_WINDOWS = 32
 _KIND_OF: dict[str, Kind] = {"entities": "entities", "relations": "relations", "triggers": "events"}
 
 
@@ -39,6 +41,8 @@ class Predictor:
             for batch in batches(windows, _BATCH_TOKENS[self._network.device], len(windows)):
                 for window, some in guesses(self._network, self._labels, self._settings, batch, pieces):
                     found[window.piece] += some
+        if len(windows) > _FEW_WINDOWS:
+            release_memory()
         return found
 
     def calibrations(

@@ -1,9 +1,7 @@
 """A causal language model in this process. Importing this package does not import torch."""
 
 import asyncio
-import ctypes
 import gc
-import sys
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import cached_property
@@ -13,6 +11,7 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from code4uie.call.model import Reply
+from code4uie.compute.memory import release_memory
 from code4uie.errors import Code4UIEError, JobStopped, PromptTooLong, needs_extra
 from code4uie.prompt.form import Prompt
 
@@ -73,7 +72,8 @@ class EmbeddedModel:
     def _work(self) -> None:
         try:
             self._serve()
-            _release_memory()
+            gc.collect()  # A reference cycle can hold the network.
+            release_memory()
             return
         except Code4UIEError as error:
             failure = error
@@ -107,13 +107,6 @@ class EmbeddedModel:
                     _resolve(future, generation.reply)
                 if future.done():
                     del running[generation]
-
-
-def _release_memory() -> None:
-    """A reference cycle can hold the network, and glibc returns a thread's freed memory only when asked."""
-    gc.collect()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _resolve(future: Future[Reply], outcome: Reply | Exception) -> None:
