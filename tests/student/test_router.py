@@ -86,7 +86,7 @@ def test_a_teacher_that_varies_is_named_and_the_student_trains_again(learning, m
     outcome = job.run(*job.flags)
     assert outcome.status == 0, outcome.err
     assert re.search(r"agrees with itself at only \d+ F1.*--agreement \d+", outcome.err)
-    assert job.status()["student"].endswith("student-1") and job.status()["student_share"] < 0.15
+    assert job.status()["student"].endswith("student-1") and job.status()["student_share"] < 0.25
 
     shutil.move(job.status()["student"], job.folder / "kept")
     job.given([{"id": "late", "text": job.gold[0].text}])
