@@ -4,16 +4,14 @@ python -m bench.student_pool --examples 500000 --minutes 2
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
 from bench.datasets import SETS, table
+from bench.workload import finish
 
 
 def main() -> None:
@@ -28,11 +26,8 @@ def main() -> None:
             for number, record in zip(range(options.examples), records, strict=False):
                 file.write(replace(record, id=str(number), text=f"{record.text} #{number}").to_line())
         command = ["train", pool, "-o", Path(scratch, "student"), "--minutes", str(options.minutes)]
-        started = time.monotonic()
-        subprocess.run([sys.executable, "-m", "code4uie", *command], check=True)
-        minutes = (time.monotonic() - started) / 60
-    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
-    row = [options.examples, float(options.minutes), minutes, megabytes]
+        run = finish([sys.executable, "-m", "code4uie", *map(str, command)])
+    row = [options.examples, float(options.minutes), run.seconds / 60, round(run.peak_mb)]
     print(table(["Examples", "Minutes asked", "Minutes taken", "Peak MB"], [row]))
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -92,8 +93,7 @@ def ablations(setup: Setup) -> str:
 
 def few(setup: Setup) -> str:
     """The LLM's side of the student's learning curve."""
-    sizes = {"conll03": (0, 20, 100, 500, 2_000), "conll04": (20, 100, 500)}
-    points = [(name, size) for name in setup.sets or sizes for size in sizes[name]]
+    points = [("conll03", 0), *product(setup.sets or ("conll03", "conll04"), (20, 100, 500, 2_000))]
     rows = [[name, size, *cells(perform(Run(name, 100, labels=size), setup))] for name, size in points]
     return table(["Set", "Examples", *COLUMNS], rows)
 

@@ -20,6 +20,7 @@ from code4uie.student.windows import Reader, batches
 
 _BATCH_TOKENS = {"cpu": 1_024, "mps": 4_096, "cuda": 8_192}
 _FEW_WINDOWS = 32
+"""So few leave little to give back, and a single text should not wait for that."""
 _KIND_OF: dict[str, Kind] = {"entities": "entities", "relations": "relations", "triggers": "events"}
 
 
