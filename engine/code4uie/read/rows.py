@@ -94,7 +94,7 @@ class RowReader:
             for each in formats:
                 if each.fits(row):
                     return self._from_format(row, each, file_name)
-            self._plain_columns = self._columns.get(keys) or self._find_columns(keys)
+            self._plain_columns = self._columns_of(keys)
             self._plain_keys = None if formats else keys
         return self._labelled(self._from_fields(row, self._plain_columns, file_name), None, row)
 
@@ -111,7 +111,7 @@ class RowReader:
                     fields[row.text_column] = "" if text is None else str(text)
                 if self._options.text_column or text_column_among(fields, None):
                     return self.record(fields)
-                return self._from_fields(fields, self._find_columns(tuple(fields), row.text_column), None)
+                return self._from_fields(fields, self._columns_of(tuple(fields), row.text_column), None)
             case Record():
                 fields = storable({"id": row.id, "text": row.text, "meta": dict(row.meta)})
                 record = self._from_fields(fields, ("text", "id"), None)
@@ -139,10 +139,8 @@ class RowReader:
             raise Unusable(f"the row looks like {form.name}, but its text or tokens are malformed") from None
         if form is own.FORMAT and not self._options.labels:
             fields |= own.users_fields(row)
-        keys = tuple(fields)
         text = self._format_text if "text" not in fields and self._format_text in fields else None
-        columns = self._columns.get((*keys, text, form.ids)) or self._find_columns(keys, text, form.ids)
-        record = self._from_fields(fields, columns, file_name)
+        record = self._from_fields(fields, self._columns_of(tuple(fields), text, form.ids), file_name)
         others = without(*KINDS)(fields) if form is own.FORMAT else fields  # It reports on those itself.
         return self._labelled(record, partial(form.label, row), others)
 
@@ -178,9 +176,11 @@ class RowReader:
             fields = {f"meta.{key}" if key in fields else key: value for key, value in meta.items()} | fields
         return Record(name, text, fields)
 
-    def _find_columns(
+    def _columns_of(
         self, keys: tuple[str, ...], text: str | None = None, ids: str = ""
     ) -> tuple[str, str | None]:
+        if known := self._columns.get((keys, text, ids)):
+            return known
         wanted_text, wanted_id = self._options.text_column, self._options.id_column
         # Once rows have had a "text" field, a row without one is broken: its "note" is no stand-in.
         wanted_text = wanted_text or text or ("text" if self._has_text_field else None)
@@ -191,7 +191,7 @@ class RowReader:
         id_column = id_column_among(keys, [wanted_id] if wanted_id else ("id", *ids.split(), *_ID_NAMES))
         if wanted_id and id_column is None:
             raise NoSuchColumn(keys, "id", wanted_id)
-        return _remember(self._columns, (*keys, text, ids) if text or ids else keys, (found[0], id_column))
+        return _remember(self._columns, (keys, text, ids), (found[0], id_column))
 
 
 def _take_text(fields: Json, sentences: list[list[str]]) -> str:

@@ -13,6 +13,7 @@ from code4uie.read.labelled.tokens import align, align_loosely, tagged_spans
 from code4uie.records import Attributes, EventMention, Json, Mention, Problem, Record, RelationMention, Source
 
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError)
+_SOURCES = get_args(Source)
 _REPAIR_DISTANCES = (2, 32, 2000)
 _OUR_NOTE = re.compile(r'\s*\{"(attributes|confidence|source|key)":')
 
@@ -44,7 +45,7 @@ class Labels:
         """What `make` gives for each item. An item that it fails on becomes a problem."""
         if isinstance(items, str | dict):
             raise BadLabel(f"expected a list of labels: {repr(items)[:200]}")
-        return tuple(made for item in items or () if (made := self._attempt(make, item)) is not None)
+        return tuple([made for item in items or () if (made := self._attempt(make, item)) is not None])
 
     def _attempt[T](self, make: Callable[[Any], T], item: Any) -> T | None:
         try:
@@ -139,9 +140,11 @@ def name(value: Any) -> str:
 
 
 def attributes(values: Any) -> Attributes | None:
-    if not all(value is None or isinstance(value, int | float | str) for value in (values or {}).values()):
+    if not values:
+        return None
+    if not all(value is None or isinstance(value, int | float | str) for value in values.values()):
         raise BadLabel(f"an attribute must be a string, a number, true or false: {repr(values)[:200]}")
-    return values or None
+    return dict(values)
 
 
 def provenance(item: Mapping[str, Any]) -> Json:
@@ -152,7 +155,7 @@ def provenance(item: Mapping[str, Any]) -> Json:
         confidence = float(confidence)
     return {
         "confidence": confidence if type(confidence) in (int, float) and 0 <= confidence <= 1 else None,
-        "source": source if source in get_args(Source) else None,
+        "source": source if source in _SOURCES else None,
     }
 
 
@@ -197,9 +200,9 @@ def with_labels(record: Record, label: Callable[[Labels], None]) -> Record:
         labels.report(fault.kind, str(fault))
     except _MALFORMED as error:
         labels.report("bad-label", f"the labels are malformed ({error!r})")
-    lists = labels.entities, labels.relations, labels.events
-    entities, relations, events = (None if items is None else tuple[Any, ...](items) for items in lists)
-    record = Record(record.id, record.text, record.meta, entities, relations, events, tuple(labels.problems))
+    given = labels.entities, labels.relations, labels.events
+    lists: list[Any] = [None if items is None else tuple(items) for items in given]
+    record = Record(record.id, record.text, record.meta, *lists, problems=tuple(labels.problems))
     if all(mention.start >= 0 for mention in record.mentions()):
         return record
     from code4uie.ground import ground  # Only now, as it would slow every command's start.

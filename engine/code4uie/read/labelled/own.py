@@ -1,6 +1,5 @@
 """Our own records, as code4uie writes them and as people type them."""
 
-from dataclasses import replace
 from typing import Any
 
 from code4uie.read.labelled import BadLabel, Labels, attributes, index, key_names, name, provenance
@@ -23,7 +22,7 @@ def _is_ours(items: Any, kind: str) -> bool:
 
 
 def _label_fields(row: Json) -> list[str]:
-    return [kind for kind in KINDS if row.get(kind) == [] or _is_ours(row.get(kind), kind)]
+    return [kind for kind in KINDS if kind in row and (row[kind] == [] or _is_ours(row[kind], kind))]
 
 
 def _has_our_problems(row: Json) -> bool:
@@ -32,8 +31,8 @@ def _has_our_problems(row: Json) -> bool:
 
 
 def _document(row: Json) -> Json:
-    unlabelled = [kind for kind in KINDS if row.get(kind) is None]
-    return without(*_label_fields(row), *unlabelled, *["problems"] * _has_our_problems(row))(row)
+    ours = _label_fields(row) + ["problems"] * _has_our_problems(row)
+    return {key: row[key] for key in row if not (key in ours or (key in KINDS and row[key] is None))}
 
 
 def users_fields(row: Json) -> Json:
@@ -76,9 +75,8 @@ def _label(row: Json, labels: Labels) -> None:
             raise BadLabel(f"a mention needs its text as a string, or offsets: {repr(item)[:200]}{advice}")
         if _DETAILS.isdisjoint(item):
             return found
-        return replace(
-            found, attributes=attributes(item.get("attributes")), key=key_names(item), **provenance(item)
-        )
+        details = attributes(item.get("attributes")), key_names(item)
+        return Mention(found.text, found.start, found.end, type, *details, **provenance(item))
 
     def argument(item: Json) -> Argument:
         filler = mention(without("confidence", "source")(item))
@@ -102,16 +100,18 @@ def _label(row: Json, labels: Labels) -> None:
         where = (min(max(int(item[edge]), 0), len(labels.text)) for edge in ("start", "end"))
         return Problem(name(item["kind"]), str(item["detail"]), *where)
 
-    if _has_our_problems(row):
+    if row.get("problems") and _has_our_problems(row):
         labels.problems += labels.each(row["problems"], problem)
     readers = {"entities": lambda item: mention(item, type_of(item)), "relations": relation, "events": event}
     ours = _label_fields(row)
     for kind in KINDS:
         if kind in ours:
             setattr(labels, kind, labels.each(row[kind], readers[kind]))
-        elif holds(row.get(kind)):
+        elif kind not in row:
+            continue
+        elif holds(row[kind]):
             labels.each(row[kind], readers[kind])  # None can be read, and each says what it lacks.
-        elif isinstance(row.get(kind), list | dict):
+        elif isinstance(row[kind], list | dict):
             labels.report("bad-label", f"{kind!r} is not a list of labels: {repr(row[kind])[:200]}")
 
 
