@@ -11,6 +11,7 @@ from code4uie.compute import int8
 from code4uie.compute.memory import release_memory
 from code4uie.records import EventMention, Kind, Record
 from code4uie.score import argument_key, comparable, key, measures_of
+from code4uie.score.measures import KIND_OF
 from code4uie.student.calibration import Calibration, calibrate
 from code4uie.student.decode import Guess, guesses
 from code4uie.student.labels import Labels
@@ -21,7 +22,6 @@ from code4uie.student.windows import Reader, batches
 _BATCH_TOKENS = {"cpu": 1_024, "mps": 4_096, "cuda": 8_192}
 _FEW_WINDOWS = 32
 """So few leave little to give back, and a single text should not wait for that."""
-_KIND_OF: dict[str, Kind] = {"entities": "entities", "relations": "relations", "triggers": "events"}
 
 
 class Predictor:
@@ -89,7 +89,7 @@ class Predictor:
 
         lists: dict[Kind, list[Any]] = {kind: [] for kind in self._labels.task.kinds}
         for measure, item in kept(found):
-            lists[_KIND_OF[measure]].append(item)
+            lists[KIND_OF[measure]].append(item)
         items: dict[str, Any] = {kind: tuple(sorted(some, key=_position)) for kind, some in lists.items()}
         if self._labels.task.events_given:
             filled = {key(event): event for event in items["events"]}
@@ -101,8 +101,8 @@ def gold_keys(example: Record) -> dict[str, set[Any]]:
     """The keys of the right items, for each measure that the example is labelled for."""
     keys = {
         measure: set(map(key, getattr(example, kind)))
-        for measure, kind in _KIND_OF.items()
-        if kind in example.labelled
+        for measure, kind in KIND_OF.items()
+        if kind in example.labelled and measure != "arguments"
     }
     if example.events is not None:
         keys["arguments"] = {
