@@ -3,7 +3,6 @@
 import re
 import shutil
 from dataclasses import replace
-from functools import partial
 from random import Random
 
 import pytest
@@ -81,8 +80,7 @@ def test_passages_and_two_stages_are_routed_whole(learning):
 def test_a_teacher_that_varies_is_named_and_the_student_trains_again(learning, monkeypatch):
     job, perfect, random = learning, learning.server.answer, Random(0)
     job.server.answer = lambda request: perfect(request) if random.random() < 0.6 else "result = []"
-    brief = partial(tutor.train_apart, minutes=0.03)
-    monkeypatch.setattr(tutor, "train_apart", lambda *given, minutes, **options: brief(*given, **options))
+    monkeypatch.setattr(tutor, "_MOST_PASSES", 100)
     outcome = job.run(*job.flags)
     assert outcome.status == 0, outcome.err
     assert re.search(r"agrees with itself at only \d+ F1.*--agreement \d+", outcome.err)
@@ -91,6 +89,16 @@ def test_a_teacher_that_varies_is_named_and_the_student_trains_again(learning, m
     shutil.move(job.status()["student"], job.folder / "kept")
     job.given([{"id": "late", "text": job.gold[0].text}])
     assert (job.run(*job.flags).status, "late" in job.results()) == (0, True)
+
+
+def test_a_retrained_student_keeps_what_it_knew_and_a_good_one_trains_no_more(learning, monkeypatch):
+    for name, value in {"_LEAST_WARM_UP": 40, "_MOST_PASSES": 30, "_GOOD_ENOUGH": 0.7}.items():
+        monkeypatch.setattr(tutor, name, value)
+    job = learning
+    assert job.run(*job.flags, "--agreement", 85).status == 0
+    assert job.paid > 4 * 40 * 1.6 * 1.1, "a second training would be overdue"
+    assert job.status()["student"].endswith("student-1")
+    assert agreement(job) >= 85 and job.status()["student_share"] > 0.6
 
 
 def test_a_pilot_leaves_the_warm_up_and_earlier_runs_count_as_no_saving(learning):

@@ -8,6 +8,7 @@ from pathlib import Path
 from code4uie.errors import InputError, needs_extra
 from code4uie.records import Record
 from code4uie.schema.model import Schema
+from code4uie.student.folders import Earlier
 from code4uie.student.labels import Labels
 from code4uie.student.limits import warn_of_reach, warn_of_training
 from code4uie.student.manifest import Report, Settings
@@ -15,7 +16,7 @@ from code4uie.student.progress import Progress
 from code4uie.student.student import Student
 from code4uie.task import Task
 
-__all__ = ["Progress", "Report", "Settings", "Student", "out_of_reach", "train"]
+__all__ = ["Earlier", "Progress", "Report", "Settings", "Student", "out_of_reach", "train"]
 
 DEFAULT_MINUTES = 10
 
@@ -34,7 +35,8 @@ def train(
     base: str | None = None,
     minutes: float | None = None,
     seed: int = 0,
-    unseen: int | None = None,
+    passes: int | None = None,
+    earlier: Earlier | None = None,
     on_progress: Callable[[Progress], None] | None = None,
     clock: Callable[[], float] = time.monotonic,
     started: float | None = None,
@@ -42,7 +44,7 @@ def train(
     """Train a student into `folder`, within `minutes` by `clock`. A small pool needs less, and ends sooner.
 
     The minutes count from `started`, an earlier reading of the clock, if it is given.
-    If `base` was trained on some of the examples, `unseen` says how many, at their end, are new to it.
+    `passes` is the most examples to read, repeats included. An `earlier` student takes the place of `base`.
     The same call again goes on from where a killed one stopped, and returns at once if that one finished.
     """
     start = clock() if started is None else started
@@ -65,7 +67,8 @@ def train(
         base,
         minutes,
         seed,
-        len(examples) if unseen is None else unseen,
+        passes,
+        earlier,
         lambda: clock() - start,
         on_progress or (lambda _: None),
     )

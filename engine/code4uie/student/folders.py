@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 from filelock import FileLock, Timeout
@@ -16,6 +17,14 @@ from code4uie.student.manifest import NAME, Manifest
 
 ENCODER = "encoder"
 HEADS = "heads.safetensors"
+
+
+class Earlier(NamedTuple):
+    """A student of the same schema and task, whose training goes on."""
+
+    folder: Path
+    unseen: int
+    """How many of the examples, at their end, are new to it."""
 
 
 @contextmanager

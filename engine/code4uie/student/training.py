@@ -18,7 +18,7 @@ from code4uie.student import weights
 from code4uie.student.calibration import Calibration
 from code4uie.student.encoders import DEFAULT_LAYERS, choose_base, load_encoder, load_tokenizer, longest_input
 from code4uie.student.fit import Trainer
-from code4uie.student.folders import publish, workspace
+from code4uie.student.folders import ENCODER, Earlier, publish, workspace
 from code4uie.student.labels import Labels
 from code4uie.student.manifest import VERSION, Manifest, Report, Settings, read_manifest
 from code4uie.student.network import Network
@@ -40,12 +40,24 @@ def train(
     base: str | None,
     minutes: float,
     seed: int,
-    unseen: int,
+    passes: int | None,
+    earlier: Earlier | None,
     clock: Callable[[], float],
     on_progress: Callable[[Progress], None],
 ) -> Report:
+    unseen = earlier.unseen if earlier else len(examples)
+    base = str(earlier.folder / ENCODER) if earlier else base
     survey = Survey(examples, labels, seed, unseen, most_held_out=round(_HELD_OUT_A_MINUTE * minutes))
-    asked = [VERSION, survey.fingerprint, labels.schema.classes, labels.task, base, float(minutes), seed]
+    asked = [
+        VERSION,
+        survey.fingerprint,
+        labels.schema.classes,
+        labels.task,
+        base,
+        float(minutes),
+        seed,
+        passes,
+    ]
     trained_from = hashlib.sha256(orjson.dumps(asked)).hexdigest()
     with workspace(folder) as work, torch.random.fork_rng([]):
         with suppress(InputError):
@@ -65,13 +77,12 @@ def train(
         # A student does best on text as long as its examples, so its windows have that length.
         usual = np.percentile([len(tokens) for tokens in tokenizer(texts, verbose=False).input_ids], 99)
         window = min(max(int(usual), _SHORTEST_WINDOW), longest_input(tokenizer, encoder))
-        passes = _passes(len(survey.positions))
         settings = Settings(
             base,
             encoder.config.num_hidden_layers,
             minutes,
             seed,
-            passes,
+            passes or _passes(len(survey.positions)),
             window,
             survey.widest(),
             survey.overlaps(),
@@ -79,8 +90,10 @@ def train(
             survey.untaught(),
         )
         network, reader = Network(encoder, labels, settings.widest), Reader(tokenizer, window)
+        if earlier:
+            weights.take_heads(network, earlier.folder)
         trainer = Trainer(network, reader, labels, settings, work / f"{trained_from}.safetensors")
-        earlier = trainer.state.seconds
+        before_kill = trainer.state.seconds
         trainer.run(examples, survey, elapsed, on_progress)
         passes = trainer.state.passes
         del trainer  # Frees the optimizer's memory.
@@ -92,7 +105,7 @@ def train(
         held_out = len(survey.held_out)
         total = len(survey.positions) + held_out
         report = Report(
-            settings, total, held_out, passes, earlier + elapsed(), survey.mentions, by_type, mute
+            settings, total, held_out, passes, before_kill + elapsed(), survey.mentions, by_type, mute
         )
         publish(draft, Manifest(labels.schema, labels.task, report, calibrations, trained_from), folder)
         return report

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
@@ -23,6 +24,14 @@ def save(network: Network, tokenizer: Any, folder: Path) -> None:
         network.encoder.save_pretrained(folder / ENCODER)
         tokenizer.save_pretrained(folder / ENCODER)
     save_file(network.heads.state_dict(), folder / HEADS)
+
+
+def take_heads(network: Network, folder: Path) -> None:
+    """If the network allows wider spans than the saved one, they start as its widest."""
+    heads = load_file(folder / HEADS)
+    widths = heads["width.weight"]
+    heads["width.weight"] = widths[torch.arange(network.heads.widest).clamp(max=len(widths) - 1)]
+    network.heads.load_state_dict(heads)
 
 
 def load(folder: Path, manifest: Manifest) -> Predictor:

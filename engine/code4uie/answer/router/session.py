@@ -152,6 +152,8 @@ class RouterSession(Session):
                 ended, self._training = self._training, None
                 ended.result()
             if self._can_train:
+                self._tutor.excuse_if_good(self._audit.counts.sentences)
+            if self._can_train:
                 self._training = asyncio.create_task(self._train())
             # A round of batches may take a day, so there the student runs further ahead.
             lead = max(100, self._audit.counts.sentences / (1 if self._batch_api else 10))
@@ -171,7 +173,7 @@ class RouterSession(Session):
 
     async def _train(self) -> None:
         try:
-            await self._tutor.train(self._routes.latest_answers(MOST_LEARNT))
+            await self._tutor.train(self._routes.latest_answers(MOST_LEARNT), self._audit.counts.sentences)
             self._audit.forget_guesses()
             self._save()
         finally:

@@ -14,8 +14,7 @@ from code4uie.errors import Code4UIEError
 from code4uie.records import Record
 from code4uie.schema.model import Schema
 from code4uie.split import cut, join, spans_of
-from code4uie.student import DEFAULT_MINUTES, Student
-from code4uie.student.folders import ENCODER
+from code4uie.student import Earlier, Student
 from code4uie.task import Task
 
 log = logging.getLogger("code4uie")
@@ -24,8 +23,11 @@ MOST_LEARNT = 20_000
 """The most answers, and the most examples, that one training reads."""
 _WARM_UP, _LEAST_WARM_UP = 1_500, 300
 _GROWTH = 1.6
-_SENTENCES_A_MINUTE = 1_500
+_PASSES_EACH, _MOST_PASSES = 4, 20_000
+"""The sentences that a training reads: so many for each that is new to the student, and at most."""
 _FEW_OF_A_TYPE = 10
+_GOOD_ENOUGH = 0.1
+"""A student that leaves the LLM less than this share has too little to gain from more training."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,8 @@ class Schedule:
     version: int = 0
     learnt: int = 0
     """What `asked` was when the student last trained."""
+    last_due: tuple[int, int] = (0, 0)
+    """What `asked` was when a training was last due, and all the sentences that were answered by then."""
 
 
 class Pupil:
@@ -96,29 +100,39 @@ class Tutor:
         """Calls go on while the next student trains, until they would be wasted on what it could answer."""
         return self.schedule.asked >= self.schedule.next_training * (1.1 if self.pupil else 1)
 
-    async def train(self, answers: Sequence[Record]) -> None:
+    def excuse_if_good(self, answered: int) -> None:
+        """Put off a training that is due, if few of the sentences since the last one needed the LLM."""
+        schedule = self.schedule
+        asked, before = schedule.last_due
+        if schedule.version and self.pupil and schedule.asked - asked < _GOOD_ENOUGH * (answered - before):
+            schedule.next_training = round(_GROWTH * schedule.asked)
+            schedule.last_due = schedule.asked, answered
+
+    async def train(self, answers: Sequence[Record], answered: int) -> None:
         """If it fails, the job goes on as it was, and tries again with more answers."""
         course, schedule = self._course, self.schedule
         drawn = Random(0).sample(range(len(course.examples)), min(len(course.examples), MOST_LEARNT))
         sentences = [course.examples[at] for at in sorted(drawn)]
         sentences += [part for answer in answers for part in cut(answer, spans_of(answer, "sentence"))]
         folder, asked = self._folder_of(schedule.version + 1), schedule.asked
+        new = asked - schedule.learnt if self.pupil else len(sentences)
         log.info("Training a student on %s sentences", f"{len(sentences):,}")
         try:
             await train_apart(
                 sentences,
-                course.schema,
+                # A student from elsewhere may have the same classes in another order.
+                self.pupil.student.schema if self.pupil else course.schema,
                 course.task,
                 folder,
-                base=str(self.pupil.student.folder / ENCODER) if self.pupil else None,
-                unseen=asked - schedule.learnt if self.pupil else None,
-                minutes=max(1, min(len(sentences) / _SENTENCES_A_MINUTE, DEFAULT_MINUTES)),
+                earlier=Earlier(self.pupil.student.folder, new) if self.pupil else None,
+                passes=min(_PASSES_EACH * new, _MOST_PASSES),
                 on_progress=lambda share: setattr(self, "share_trained", share),
             )
         except Code4UIEError as error:
             log.warning("No new student was trained, so the LLM goes on answering: %s", error)
         else:
             schedule.version, schedule.learnt = schedule.version + 1, asked
+            schedule.last_due = asked, answered
             self.pupil = Pupil(Student(folder), schedule.version, course)
             # The one before may still be reading a batch, or be what a crash resumes with.
             shutil.rmtree(self._folder_of(schedule.version - 2), ignore_errors=True)
