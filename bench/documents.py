@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 from tokenizers import Tokenizer
@@ -30,7 +31,7 @@ from code4uie.testing import Request, Simulator
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
-SIZES = (1_000, 2_000, 3_000, 4_000)
+SIZES = (1_000, 1_500, 3_000)
 SENTENCE = Method(split="sentence")
 LANGEXTRACT_CHARS = 1_000  # Its default.
 
@@ -89,7 +90,7 @@ def langextract(documents: list[Record], url: str) -> list[Record]:
         paths = {name: Path(folder, f"{name}.jsonl") for name in ("documents", "examples", "output")}
         for name, records in (("documents", documents), ("examples", examples)):
             paths[name].write_bytes(b"".join(map(Record.to_line, records)))
-        if run_peer("langextract", url=url, concurrency=4, chunk_chars=LANGEXTRACT_CHARS, **paths).lost:
+        if run_peer("langextract", url=url, concurrency=8, chunk_chars=LANGEXTRACT_CHARS, **paths).lost:
             raise RuntimeError("LangExtract failed: see last-run.log in its environment")
         return list(Files(paths["output"]))
 
@@ -203,7 +204,8 @@ def curve(model: str, count: int, length: int, sizes: list[int]) -> str:
 
     data = SETS["conll03"]
     documents = list(joined(data.records("test"), length))
-    gold = documents[:: max(1, len(documents) // count)][:count]
+    Random(0).shuffle(documents)  # A larger count then reuses the replies of a smaller one.
+    gold = documents[:count]
     methods = {"A sentence a call": SENTENCE} | {_named(size): Method(passage_size=size) for size in sizes}
     outcomes: dict[str, Outcome] = {}
     with chat_server(model, RUNS / "documents" / re.sub(r"\W+", "-", model)) as server:
