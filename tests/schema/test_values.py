@@ -58,6 +58,9 @@ def test_a_file_reads_as_the_live_classes_do():
         ('onset=date.fromisoformat("2021-03-05")', "2021-03-05"),
         ("onset=2021-03-05", "2021-03-05"),
         ("onset=2021-11-15", "2021-11-15"),
+        ('onset="March 5, 2021"', "2021-03-05"),
+        ('onset="15/11/2021"', "2021-11-15"),
+        ('onset="2021-03-05T10:30:00+01:00"', "2021-03-05"),
         ("onset=None", None),
         ('onset=""', None),
         ("days=0", 0),
@@ -80,7 +83,8 @@ def test_a_value_is_kept_in_its_type(written, kept):
 @pytest.mark.parametrize(
     "written",
     [
-        *('onset="2021-02-30"', 'onset="March"', "onset=2021", "onset=date.today()", "onset=last May"),
+        *('onset="2021-02-30"', 'onset="March"', 'onset="03/05/2021"'),
+        *("onset=2021", "onset=date.today()", "onset=last May"),
         *("days=2.5", "days=True", "days=1,200", "days=3 days", "days=1e999", "days=[1, 2]", "days=1+1"),
         *("days=-18446744073709551615", 'fatal="perhaps"', 'grade="odd"'),
     ],

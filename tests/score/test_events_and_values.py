@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from code4uie import Record, evaluate
+from code4uie import InputError, Record, evaluate
 from code4uie.records import Argument, EventMention, Mention, RelationMention
 
 TEXT = "Codeine gave Ada nausea, and aspirin gave Bo a rash."
@@ -67,12 +67,24 @@ def test_values_swapped_between_two_events_lose(triggers):
         ("1.10", "1.1", (0, 1, 1)),
         ("2026-03-05", "2026-3-5T00:00:00", (1, 1, 1)),
         ("2026-03-05", "2026-05-03", (0, 1, 1)),
+        *(("2026-03-15", day, (1, 1, 1)) for day in ("15/03/2026", "3/15/2026", "15.03.2026", "2026/03/15")),
+        *(("2026-03-05", day, (1, 1, 1)) for day in ("5 Mar 2026", "March 5, 2026", "05-MAR-2026")),
+        ("1/2/2026", "1/2/2026", (1, 1, 1)),
         ("José  Paz", "josé paz", (1, 1, 1)),
     ],
 )
 def test_values_are_compared_by_what_they_mean(given, right, counts):
     sides = ([at("Codeine", "Drug", dose=value)] for value in (given, right))
     assert scores(*sides, "entities")["attributes"] == counts
+
+
+@pytest.mark.parametrize(
+    ("given", "right"),
+    [("2026-02-01", "01/02/2026"), ("2026-03-15", "3/15/26"), (1200, "1,200"), (2.5, "2,5")],
+)
+def test_a_gold_value_that_could_mean_two_things_is_refused_by_name(given, right):
+    with pytest.raises(InputError, match=f'Drug.dose="{right}".* is unclear'):
+        scores(*([at("Codeine", "Drug", dose=value)] for value in (given, right)), "entities")
 
 
 def test_attributes_are_scored_only_where_the_gold_has_some():

@@ -12,6 +12,7 @@ from code4uie.score.keys import HeadFinder
 from code4uie.score.labels import Labels, labels_of
 from code4uie.score.measures import KIND_OF, measures_asked, measures_in
 from code4uie.score.mistakes import kinds_of_mistake, sorted_out
+from code4uie.score.values import clearer_spelling
 
 _CONFUSIONS_KEPT = 20
 
@@ -107,6 +108,8 @@ def score(
     by_document, matched = [], 0
     for result, expected in paired(found, truth):
         both = labels_of(result, expected, measures, head)
+        if "attributes" in both:
+            _refuse_unclear(*both["attributes"], expected.id)
         for measure, tally in tallies.items():
             tally.add(*both.get(measure, ({}, {})))
         by_document.append(overall_score(both))
@@ -122,6 +125,16 @@ def score(
         missing=len(truth) - matched,
         extra=len(found) - matched,
     )
+
+
+def _refuse_unclear(given: Labels, right: Labels, document: str) -> None:
+    """A gold value that could be read in two ways would count as a miss, whichever the result holds."""
+    values = {(name, owner): value for name, owner, value in given}
+    for (name, owner, value), label in right.items():
+        if advice := clearer_spelling(value, values.get((name, owner))):
+            raise InputError(
+                f"{label.full_name} in the gold document {document!r} is unclear. Write it {advice}"
+            )
 
 
 def score_of(given: Labels, right: Labels) -> Score:
