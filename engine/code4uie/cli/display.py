@@ -27,6 +27,10 @@ def log_to_stderr() -> None:
     log.setLevel(logging.INFO)
 
 
+def amount(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 

@@ -77,12 +77,12 @@ def report(summary: Summary) -> list[str]:
         f"{summary.done:,} done{f' ({summary.resumed:,} by earlier runs)' * bool(summary.resumed)}, "
         f"{summary.failed:,} failed, {summary.bad_rows:,} bad rows in {display.clock(summary.seconds)}; "
         f"{summary.documents_a_second:,.2f} documents a second; bottleneck: {summary.bottleneck}",
-        f"{spent.calls:,} call{'s' * (spent.calls != 1)}, {spent.input_tokens:,} tokens in "
+        f"{display.amount(spent.calls, 'call')}, {spent.input_tokens:,} tokens in "
         f"({spent.cached_tokens:,} cached), {spent.output_tokens:,} out{money}",
     ]
     if summary.run_calls < spent.calls:
         lines.append(
-            f"this run: {summary.run_calls:,} calls"
+            f"this run: {display.amount(summary.run_calls, 'call')}"
             + f", cost {dollars(summary.run_cost)}" * summary.is_priced
         )
     if summary.student_share is not None:

@@ -13,5 +13,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     changed = code4uie.apply_corrections(arguments.corrections, arguments.results)
-    display.say(f"Changed {changed:,} {'result' if changed == 1 else 'results'} in {arguments.results}")
+    display.say(f"Changed {display.amount(changed, 'result')} in {arguments.results}")
     return 0

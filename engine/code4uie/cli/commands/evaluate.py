@@ -60,11 +60,10 @@ def _show_scores(scores: Evaluation) -> None:
         rows += [row(measure, total), *(row(f"  {name}", s) for name, s in scores.by_type[measure].items())]
     header = ["", "precision", "recall", "F1", "predicted", "gold"]
     display.table(header, [*rows, row("overall", scores.overall)])
-    display.write(
-        f"\n{scores.documents:,} gold documents; {scores.missing:,} have no result and count as missed"
-    )
+    documents = display.amount(scores.documents, "gold document")
+    display.write(f"\n{documents}; {scores.missing:,} with no result, counted as missed")
     if scores.extra:
-        display.write(f"{scores.extra:,} results have no gold document, and are not scored")
+        display.write(f"Not scored: {display.amount(scores.extra, 'result')} with no gold document")
 
 
 def _show_errors(scores: Evaluation) -> None:
@@ -120,7 +119,7 @@ def _cost(cost: Cost | None) -> str:
     if not cost:
         return "cost unknown, as no job lies beside it"
     tokens = f"{cost.input_tokens:,} tokens in and {cost.output_tokens:,} out"
-    return f"{dollars(cost.dollars)} for {cost.calls:,} calls, {tokens}"
+    return f"{dollars(cost.dollars)} for {display.amount(cost.calls, 'call')}, {tokens}"
 
 
 def _show_changes(changes: Sequence[Change]) -> None:

@@ -17,5 +17,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     page = page_of(arguments, _SUFFIX)
     count = code4uie.write_review(flags.results(arguments), page, top=arguments.top, schema=arguments.schema)
-    display.say(f"Open {page} in a browser, to check {count:,} {'document' if count == 1 else 'documents'}")
+    display.say(f"Open {page} in a browser, to check {display.amount(count, 'document')}")
     return 0
