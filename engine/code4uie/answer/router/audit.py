@@ -12,12 +12,17 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-_STANDARD_ERRORS = 2.2
+_STANDARD_ERRORS = 2.6
 """The margin. It is wider than a normal 95% bound, since a count of rare errors is skewed."""
 _LEAST_RISK = 0.02
 """For a sentence: a student can be sure and wrong."""
-_TO_SPEND, _TO_MAKE_UP = 1_500, 300
-"""The sentences over which a surplus of agreement is spent, and a shortfall is made up."""
+_TO_SETTLE, _IN_HASTE = 3_000, 300
+"""The sentences over which a surplus of agreement is spent or a shortfall made up, and a deep shortfall.
+
+Haste is dear: it sends the LLM sentences that the student would almost surely get right.
+"""
+_DEEP = 0.35
+"""A shortfall is deep once it has taken this share of the margin."""
 _MEMORY = 3_000
 """The sentences after which an audit counts for about a third in judging the student."""
 _PRIOR_ERRORS = 30
@@ -127,7 +132,7 @@ class Audit:
     @property
     def _rate(self) -> float:
         """The share to audit. It falls as the job grows, while the margin's share of the errors falls too."""
-        return max(0.01, min(0.25, 4 / math.sqrt(1 + self.counts.trusted)))
+        return max(0.01, min(0.25, 5 / math.sqrt(1 + self.counts.trusted)))
 
     @property
     def _errors_a_risk(self) -> float:
@@ -145,9 +150,8 @@ class Audit:
         # The student's own labels were counted for both sides, and its false ones are not on the LLM's.
         surplus = share * self.counts.labels - (1 + share) * (max(0, self.counts.errors) + self._margin)
         allowed = share * 2 * sum(guess.labels for guess in recent)
-        allowed += (
-            surplus * sum(guess.sentences for guess in recent) / (_TO_SPEND if surplus > 0 else _TO_MAKE_UP)
-        )
+        a_sentence = surplus / _TO_SETTLE + min(0, surplus + _DEEP * self._margin) / _IN_HASTE
+        allowed += a_sentence * sum(guess.sentences for guess in recent)
         self._news, self._threshold, total = 0, 0.0, 0.0
         for number, guess in enumerate(recent, 1):
             if self._errors_a_risk * (total := total + _risk(guess)) > allowed:
