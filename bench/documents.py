@@ -31,7 +31,7 @@ from code4uie.testing import Request, Simulator
 
 MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOKENIZER = "HuggingFaceTB/SmolLM2-360M-Instruct"
-SIZES = (1_000, 1_500, 3_000)
+SIZES = (1_000, 1_500, 2_000, 3_000)
 SENTENCE = Method(split="sentence")
 LANGEXTRACT_CHARS = 1_000  # Its default.
 
