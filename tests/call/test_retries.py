@@ -94,6 +94,15 @@ def test_a_job_of_unreadable_replies_stops_early(job):
     assert job.paid < 150
 
 
+def test_replies_that_were_unreadable_before_do_not_block_the_rest(job):
+    job.server.answer = lambda request: "Sorry (" if "0 met" in request.question else find_names(request)
+    job.given(documents(600))
+    assert (job.run().status, len(job.results())) == (1, 600)
+    job.given(documents(610))
+    outcome = job.run("--concurrency", 1)
+    assert (outcome.status, len(job.results())) == (1, 610), outcome.err
+
+
 def test_documents_that_failed_before_do_not_block_the_rest(job):
     job.given([{"text": f"Poison {n}." if n % 3 == 0 else f"Ada{n}."} for n in range(150)])
     job.server.answer = failing(Fault(400), lambda request: "Poison" in request.question)

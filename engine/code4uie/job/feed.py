@@ -24,6 +24,7 @@ class Document:
     older: Finished | None
     """What is known of the result that this one is to replace."""
     failed_before: bool
+    """Whether an earlier run gave it no result, or one with a sentence unanswered."""
     parts: list[tuple[int, Record] | None] = field(default_factory=list)
     unfinished: int = 0
     failure: str | None = None
@@ -87,7 +88,8 @@ def chunks(
             else:
                 if answered is None:
                     answered = known.pieces(ids) if known is not None else {}
-                document = Document(bare, version, old, bare.id in failed)
+                was_unanswered = bool(old and old.content == version.content)
+                document = Document(bare, version, old, was_unanswered or bare.id in failed)
                 chunk.documents.append(document)
                 if not (pieces := _unanswered_pieces(document, row, splitter, answered)):
                     chunk.needing_no_answer.append(document)
