@@ -48,8 +48,11 @@ def saving(name: str, promised: float, model: str | None, size: int | None) -> S
     given = {"schema": data.schema or "conll03", "task": data.task}  # The Portuguese set has those types.
     if model:
         examples, method = data.sample("test", REAL_TEACHERS_EXAMPLES), Method(split="none", stages=1, k=2)
-        with Extractor(**given, model=model, examples=examples, method=method) as extractor:
-            extractor.run(documents, answers := FOLDER / f"{stem}.jsonl")
+        answers = FOLDER / f"{stem}.jsonl"
+        # A finished job would ask again where the reply was unreadable.
+        if not answers.exists() or answers.read_bytes().count(b"\n") < len(documents):
+            with Extractor(**given, model=model, examples=examples, method=method) as extractor:
+                extractor.run(documents, answers)
         known = list(Files(answers))
     teacher, asked, guesses = PerfectModel(known), [], {}
 

@@ -200,9 +200,9 @@ def with_labels(record: Record, label: Callable[[Labels], None]) -> Record:
         labels.report(fault.kind, str(fault))
     except _MALFORMED as error:
         labels.report("bad-label", f"the labels are malformed ({error!r})")
-    given = labels.entities, labels.relations, labels.events
+    given = labels.entities, labels.relations, labels.events, labels.problems
     lists: list[Any] = [None if items is None else tuple(items) for items in given]
-    record = Record(record.id, record.text, record.meta, *lists, problems=tuple(labels.problems))
+    record = Record(record.id, record.text, record.meta, *lists)
     if all(mention.start >= 0 for mention in record.mentions()):
         return record
     from code4uie.ground import ground  # Only now, as it would slow every command's start.
