@@ -218,21 +218,19 @@ def curve(model: str, count: int, length: int, sizes: list[int]) -> str:
             )
             tokens = (server.stats.input_tokens - before) / len(gold)
             outcomes[name] = scored(results, gold, "ner", prompt_tokens=tokens)
-    theirs, alone = list(outcomes.values())[:2]
+    theirs, alone, *_, longest = outcomes.values()
     rows = [
         [
             name,
             one.f1,
             interval(one.resampled()),
             round(one.prompt_tokens),
-            gain([one], [theirs]),
-            gain([one], [alone]),
+            *(gain([one], [other]) for other in (theirs, alone, longest)),
         ]
         for name, one in outcomes.items()
     ]
-    return table(
-        [model, "F1", "95% interval", "Tokens a document", "Over LangExtract", "Over sentences"], rows
-    )
+    gains = "Over LangExtract", "Over sentences", "Over the last row"
+    return table([model, "F1", "95% interval", "Tokens a document", *gains], rows)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,13 @@ def test_a_document_of_one_sentence_is_asked_as_it_is_with_sentences(server):
     assert server.requests[0].body == server.requests[1].body
 
 
-@pytest.mark.parametrize(("model", "calls"), [("smollm2:360m", 2), ("Qwen3-0.6B", 2), ("qwen-7b-1m", 1)])
+@pytest.mark.parametrize(
+    ("model", "calls"),
+    [
+        *((tiny, 2) for tiny in ("smollm2:360m", "Qwen3-0.6B", "SmolLM2-1.7B-Instruct", "llama3.2:1b")),
+        *((larger, 1) for larger in ("qwen-7b-1m", "llama3.1:8b", "solar-10.7b", "gemma-31b")),
+    ],
+)
 def test_a_tiny_model_keeps_sentences(server, model, calls):
     served(server, model=f"openai:{model}").extract(story(2))
     assert server.stats.answered == calls

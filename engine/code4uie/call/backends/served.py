@@ -36,8 +36,8 @@ from code4uie.records import Json
 
 _SPARE_FILES = 64
 _OUR_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens", "num_predict"}
-# A name such as `smollm2:360m` or `Qwen3-0.6B`.
-_is_under_a_billion = re.compile(r"(?<![a-z\d.])(?:\d{2,3}m|0\.\d+b)(?![a-z\d])", re.IGNORECASE).search
+# Under two billion parameters, as in `smollm2:360m` or `Qwen3-1.7B`: such a model misses most of a passage.
+_is_tiny = re.compile(r"(?<![a-z\d.])(?:\d{2,3}m|1b|[01]\.\d+b)(?![a-z\d])", re.IGNORECASE).search
 
 
 class ServedBackend(Backend):
@@ -50,7 +50,7 @@ class ServedBackend(Backend):
         as_json = orjson.dumps(fields, option=orjson.OPT_SORT_KEYS).decode()
         super().__init__(name, str(url.with_user(None).with_query(None)), as_json)
         self.provider, self._timeout = provider, timeout
-        self.reads_passages = not _is_under_a_billion(provider.endpoint.model)
+        self.reads_passages = not _is_tiny(provider.endpoint.model)
         self._url = provider.endpoint.url_of(provider.path)
         self._priced_as = provider.endpoint.model
         self._prices: Prices | None = None
